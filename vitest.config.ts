@@ -1,0 +1,26 @@
+import { defineConfig } from "vitest/config";
+
+// Tests import "finial" as users do, which resolves to the build in dist/.
+const shared = { testTimeout: 60_000, server: { deps: { external: [/\/dist\//] } } };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: { ...shared, name: "unit", include: ["spec/**/*.spec.ts"], exclude: ["spec/{integration,data,live}/**"] },
+      },
+      { test: { ...shared, name: "data", include: ["spec/data/*.spec.ts"] } },
+      { test: { ...shared, name: "live", include: ["spec/live/*.spec.ts"] } },
+      {
+        test: {
+          ...shared,
+          name: "integration",
+          include: ["spec/integration/*.spec.ts"],
+          testTimeout: 600_000,
+          hookTimeout: 600_000,
+          fileParallelism: false,
+        },
+      },
+    ],
+  },
+});
