@@ -1,0 +1,94 @@
+export type JsonObject = Record<string, unknown>;
+export type Path = readonly PropertyKey[];
+
+/** How deep lists and objects may nest in a model's input or a dataset's row. */
+export const MAX_DEPTH = 64;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** A list or an object literal, as opposed to a scalar or an instance of some class. */
+function isContainer(value: unknown): value is JsonObject {
+  if (typeof value !== "object" || value === null) return false;
+  return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
+}
+
+export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {
+  return isContainer(value) && (room === 0 || Object.values(value).some((child) => isTooDeep(child, room - 1)));
+}
+
+/** Cuts a value off just past the limit: still too deep to be accepted, but safe to serialise. */
+export function prune(value: unknown, room: number = MAX_DEPTH + 1): unknown {
+  if (!isContainer(value)) return value;
+  return room === 0 ? "…" : mapChildren(value, (child) => prune(child, room - 1));
+}
+
+export function mapChildren(container: object, change: (child: unknown, key: string) => unknown): unknown {
+  if (Array.isArray(container)) return container.map((child, index) => change(child, String(index)));
+  return Object.fromEntries(Object.entries(container).map(([key, child]) => [key, change(child, key)]));
+}
+
+/** A deep copy of plain data. Class instances, which a transform may return, are shared. */
+export function copy<T>(value: T, seen: Map<unknown, unknown> = new Map()): T {
+  if (!isContainer(value)) return value;
+  if (seen.has(value)) return seen.get(value) as T;
+  const twin = (Array.isArray(value) ? [...value] : { ...value }) as JsonObject;
+  seen.set(value, twin);
+  for (const key of Object.keys(twin)) twin[key] = copy(twin[key], seen);
+  return twin as T;
+}
+
+/** Freezes plain data in place. Frozen parts are skipped, so freezing a growing history stays cheap. */
+export function freeze<T>(value: T): T {
+  const waiting: unknown[] = [value];
+  while (waiting.length > 0) {
+    const next = waiting.pop();
+    if (!isContainer(next) || Object.isFrozen(next)) continue;
+    for (const child of Object.values(Object.freeze(next))) if (typeof child === "object") waiting.push(child);
+  }
+  return value;
+}
+
+/** Equality of JSON values, whatever the order of their keys. */
+export function equal(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (!isContainer(a) || !isContainer(b) || Array.isArray(a) !== Array.isArray(b)) return false;
+  const keys = Object.keys(a);
+  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && equal(a[key], b[key]));
+}
+
+/** The value as it would come back from storage. Throws on what JSON cannot hold. */
+export function throughJson(value: unknown): unknown {
+  return typeof value === "string" ? value : JSON.parse(JSON.stringify(value) ?? "null");
+}
+
+/** The value that the text holds, or `undefined` if it is no JSON. */
+export function readJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function valueAt(value: unknown, path: Path): unknown {
+  let found = value;
+  for (const key of path) {
+    if (typeof found !== "object" || found === null || !Object.hasOwn(found, key)) return undefined;
+    found = Reflect.get(found, key);
+  }
+  return found;
+}
+
+/** A path as a programmer writes it: `items[0].id`. The root is the empty string. */
+export function formatPath(path: Path): string {
+  return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+}
+
+/** Drops the keys whose value is `undefined`, so that an object equals its own trip through JSON. */
+export function compact<T extends object>(object: T): T {
+  const present: Partial<T> = {};
+  for (const key in object) if (object[key] !== undefined) present[key] = object[key];
+  return present as T;
+}

@@ -1,0 +1,53 @@
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `react` when the signal aborts, at once if it has, and returns the way to stop watching.
+ * One listener serves all watchers: thousands of runs may share a signal, and Node warns from eleven.
+ */
+export function onAbort(signal: AbortSignal | undefined, react: () => void): () => void {
+  if (signal?.aborted) react();
+  if (!signal || signal.aborted) return () => {};
+  const reactions = watchers.get(signal) ?? watch(signal);
+  reactions.add(react);
+  return () => reactions.delete(react);
+}
+
+function watch(signal: AbortSignal): Set<() => void> {
+  const reactions = new Set<() => void>();
+  watchers.set(signal, reactions);
+  signal.addEventListener("abort", () => {
+    for (const react of reactions) react();
+  });
+  return reactions;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** A timer that returns its own cancellation. A delay too long for `setTimeout`, which would fire at once, never fires. */
+export function after(ms: number | undefined, react: () => void): () => void {
+  if (ms === undefined || ms > LONGEST_TIMER_MS) return () => {};
+  const timer = setTimeout(react, ms);
+  return () => clearTimeout(timer);
+}
+
+/** Resolves after `ms`, or as soon as the signal aborts. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  let cancels: (() => void)[] = [];
+  await new Promise<void>((resolve) => {
+    cancels = [after(ms, resolve), onAbort(signal, resolve)];
+  });
+  for (const cancel of cancels) cancel();
+}
+
+/** A place to wait until something has changed. */
+export class Bell {
+  #waiting: (() => void)[] = [];
+
+  wait(): Promise<void> {
+    return new Promise((resolve) => this.#waiting.push(resolve));
+  }
+
+  ring(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+}

@@ -1,0 +1,131 @@
+import { copy, formatPath, isObject, isTooDeep, MAX_DEPTH, throughJson, valueAt } from "../base/json.js";
+import { demand, Misuse } from "../base/misuse.js";
+import { messageOf } from "../base/text.js";
+import { issues as phrases, slips } from "../base/wording.js";
+import { explain } from "./explain.js";
+import { flattener } from "./flatten.js";
+import { type Finding, inspect } from "./inspect.js";
+import type { Node } from "./node.js";
+import { isSchema, toJson, validate } from "./source.js";
+import type { Complaint, Issue, Repair, Schema, Validation } from "./standard.js";
+import { type StrictSchema, toStrict } from "./strict.js";
+import { toWire, WRAPPER } from "./wire.js";
+import { closedValidator } from "./zod.js";
+
+/** A user's schema, converted once: what the model is told, and the check of what it sends. */
+export interface Contract {
+  readonly wire: Node;
+  /** The same in the API's strict subset. Throws if that cannot express it. */
+  strict(): StrictSchema;
+  /** Never throws: a transform that does is a rejection. */
+  check(input: unknown, repair: boolean): Promise<Checked>;
+  /** Between the user's value and the object that the model sends. The two differ if the root is no plain object. */
+  wrap(value: unknown): unknown;
+  unwrap(input: unknown): unknown;
+}
+
+export type Checked = Accepted | { issues: Issue[] };
+
+export interface Accepted {
+  issues?: undefined;
+  /** The schema's output. */
+  value: unknown;
+  /** The JSON that produced it, mended and unwrapped. */
+  input: unknown;
+  repairs: Repair[];
+}
+
+/** One mend can uncover another: a wrapper around a string that holds a miscased enum. */
+const MENDING_ROUNDS = 5;
+
+/** `owner` names the option in error messages. */
+export function toContract(schema: unknown, owner: string): Contract {
+  demand(
+    isSchema(schema),
+    `${owner} must be a Zod schema or another Standard Schema. For plain JSON Schema, use jsonSchema() from "finial/json-schema".`,
+  );
+  const naming = <T>(convert: () => T): T => {
+    try {
+      return convert();
+    } catch (cause) {
+      throw new Misuse(`${owner}: ${messageOf(cause)}`, { cause });
+    }
+  };
+  const contract = naming(() => build(schema));
+  return { ...contract, strict: () => naming(contract.strict) };
+}
+
+function build(schema: Schema): Contract {
+  const { schema: wire, wrapped } = toWire(throughJson(toJson(schema)));
+  const flatten = flattener(wire);
+  const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
+  const unwrap = (input: unknown): unknown => (wrapped ? valueAt(input, [WRAPPER]) : input);
+  const closed = closedValidator(schema);
+
+  function find(input: unknown): Finding[] {
+    const findings = inspect(input, wire, flatten);
+    if (!wrapped || unwrap(input) !== undefined || findings[0]?.slip) return findings;
+    const isEmpty = isObject(input) && Object.keys(input).length === 0;
+    const slip = { note: slips.unwrapped(WRAPPER), mend: { slip: "wrapper", value: wrap(input) } } as const;
+    if (isEmpty) return findings.map((found) => ({ ...found, binding: true }));
+    return [{ kind: "garbled", binding: true, path: [], got: input, shape: flatten(wire), slip }];
+  }
+
+  async function judge(input: unknown, findings: Finding[], repairs: Repair[]): Promise<Checked> {
+    const shadowed = findings.filter(({ kind }) => kind === "shadowed");
+    const plain = findings.filter(({ kind }) => kind !== "shadowed");
+    const validator = shadowed.length > 0 ? closed : undefined;
+    // A copy, so that neither a transform nor a tool can change the history.
+    const fresh = copy(unwrap(input));
+    const result = await (validator ? validator(fresh) : validate(schema, fresh)).catch(thrownByTransform);
+    if (!result.complaints) {
+      const output = wrap(result.value);
+      const lost = validator ? [] : shadowed.filter(({ path }) => valueAt(output, path) === undefined);
+      if (lost.length === 0 && !plain.some(({ binding }) => binding))
+        return { value: result.value, input: unwrap(input), repairs };
+      return { issues: explain(input, [...plain, ...lost], [], flatten(wire), flatten) };
+    }
+    const complaints = wrapped ? result.complaints.map(underWrapper) : result.complaints;
+    return { issues: explain(input, plain, complaints, flatten(wire), flatten) };
+  }
+
+  async function check(input: unknown, repair: boolean): Promise<Checked> {
+    if (isTooDeep(input)) return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
+    let findings = find(input);
+    const asSent = await judge(input, findings, []);
+    if (!asSent.issues || !repair) return asSent;
+
+    const repairs: Repair[] = [];
+    let mended = input;
+    for (let round = 0; round < MENDING_ROUNDS && findings.some(({ slip }) => slip?.mend); round++) {
+      mended = applyMends(mended, findings, repairs);
+      if (isTooDeep(mended)) return asSent;
+      findings = find(mended);
+    }
+    const asMended = repairs.length > 0 ? await judge(mended, findings, repairs) : asSent;
+    return asMended.issues ? asSent : asMended;
+  }
+
+  return { wire, wrap, unwrap, check, strict: () => toStrict(wire, flatten) };
+}
+
+function thrownByTransform(thrown: unknown): Validation {
+  return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
+}
+
+function underWrapper({ path, message, within }: Complaint): Complaint {
+  return { path: [WRAPPER, ...path], message, within: within?.map(underWrapper) };
+}
+
+function applyMends(input: unknown, findings: Finding[], repairs: Repair[]): unknown {
+  const box = { value: copy(input) };
+  for (const { path, slip, kind } of findings) {
+    if (!slip?.mend || kind === "shadowed") continue;
+    const steps = ["value", ...path];
+    const [parent, key] = [Object(valueAt(box, steps.slice(0, -1))), steps.at(-1) ?? ""];
+    if (slip.mend.value === undefined) delete parent[key];
+    else parent[key] = slip.mend.value;
+    repairs.push({ path: formatPath(path), slip: slip.mend.slip });
+  }
+  return box.value;
+}

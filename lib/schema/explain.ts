@@ -1,0 +1,101 @@
+import { formatPath, type Path, valueAt } from "../base/json.js";
+import { clip } from "../base/text.js";
+import { issues as phrases, rejection } from "../base/wording.js";
+import { describe, listNames, preview } from "./describe.js";
+import { alternatives, type Flatten, type Shape } from "./flatten.js";
+import type { Finding } from "./inspect.js";
+import type { Complaint, Issue } from "./standard.js";
+
+const MAX_ISSUES = 20;
+const MAX_ALIKE = 2;
+const MAX_REJECTION_BYTES = 1900;
+
+/** How the libraries' own messages begin. Any other message is the schema author's, and always reaches the model. */
+const STOCK = /^(Invalid|Too (big|small)|Unrecognized|Required$|Expected |(String|Number|Array) must |must )/;
+
+/** Joins the walk's findings and the library's complaints into one issue a place. */
+export function explain(
+  input: unknown,
+  findings: Finding[],
+  complaints: Complaint[],
+  root: Shape,
+  flatten: Flatten,
+): Issue[] {
+  const messages = new Map<string, string[]>();
+  const add = (path: Path, lead: string[], note?: string): void => {
+    const key = formatPath(path);
+    const parts = messages.get(key) ?? lead;
+    messages.set(key, note && !parts.includes(note) ? [...parts, clip(note, 400)] : parts);
+  };
+
+  for (const { kind, path, got, shape, slip } of varied(findings)) {
+    if (kind === "undeclared")
+      add(path, [arrival(got), phrases.undeclared(listNames(Object.keys(shape.properties ?? {})))]);
+    else if (kind === "shadowed") add(path, [arrival(got), phrases.shadowed]);
+    else if (kind === "garbled") add(path, [arrival(got)], slip?.note);
+    else add(path, [arrival(got), phrases.expected(describe(shape, flatten))], slip?.note);
+  }
+
+  const addComplaint = ({ path, message, within }: Complaint): void => {
+    const lead = [arrival(valueAt(input, path))];
+    if (!STOCK.test(message)) add(path, lead, message);
+    else if (findings.some((found) => overlaps(found.path, path))) return;
+    else if (within?.length) varied(within).forEach(addComplaint);
+    else add(path, [...lead, phrases.expected(describe(shapeAt(root, path, flatten), flatten))], message);
+  };
+  varied(complaints).forEach(addComplaint);
+
+  return [...messages]
+    .slice(0, MAX_ISSUES)
+    .map(([path, parts]) => ({ path: clip(path, 120), message: clip(parts.join("; "), 1200) }));
+}
+
+function arrival(got: unknown): string {
+  return got === undefined ? phrases.missing : phrases.got(preview(got));
+}
+
+/** The first few of each sort, so that a thousand bad items in one list do not hide a bad field beside it. */
+function varied<T extends { path: Path }>(all: T[]): T[] {
+  const counts = new Map<string, number>();
+  const kept: T[] = [];
+  for (const item of all) {
+    const sort = item.path.filter((key) => typeof key !== "number").join(".");
+    const count = (counts.get(sort) ?? 0) + 1;
+    counts.set(sort, count);
+    if (count <= MAX_ALIKE && kept.push(item) === MAX_ISSUES) break;
+  }
+  return kept;
+}
+
+function overlaps(a: Path, b: Path): boolean {
+  return a.every((key, at) => at >= b.length || key === b[at]);
+}
+
+function shapeAt(root: Shape, path: Path, flatten: Flatten): Shape {
+  return path.reduce<Shape>((shape, key) => {
+    const children = alternatives(shape).map((member) =>
+      typeof key === "number"
+        ? (member.prefixItems?.[key] ?? member.items)
+        : (member.properties?.[String(key)] ?? member.additionalProperties),
+    );
+    return flatten(children.find(Boolean) ?? true);
+  }, root);
+}
+
+/** The text that the model reads: as many issues as fit, then what to do next. */
+export function rejectionText(issues: readonly Issue[], closing: string): string {
+  const encoder = new TextEncoder();
+  const lines = [rejection.opening];
+  let room = MAX_REJECTION_BYTES - closing.length;
+  for (const [at, { path, message }] of issues.entries()) {
+    const line = rejection.issue(path, message);
+    const { read, written } = encoder.encodeInto(line, new Uint8Array(Math.max(room, 0)));
+    if (read < line.length && at > 0) {
+      lines.push(rejection.more(issues.length - at));
+      break;
+    }
+    lines.push(clip(line, read));
+    room -= written + 1;
+  }
+  return [...lines, closing].join("\n");
+}

@@ -1,0 +1,106 @@
+import { equal, isObject, type JsonObject } from "../base/json.js";
+import { demand } from "../base/misuse.js";
+import { follow, type Node, rewrite, type Subschema, typesOf } from "./node.js";
+
+/**
+ * A schema with `$ref` and `allOf` merged in and `const` as a one-value `enum`: either one alternative,
+ * or an `anyOf` of such. Constraints that clash in the merge are kept aside in `also`.
+ */
+export interface Shape extends Node {
+  anyOf?: Shape[];
+  also?: Node[];
+}
+export type Flatten = (schema: Subschema) => Shape;
+
+const MAX_ALTERNATIVES = 1000;
+const ANYTHING: Shape = {};
+const NOTHING: Shape = { not: {} };
+
+/** Flattens every part of a schema now, so that a bad reference is refused at definition. */
+export function flattener(root: Node): Flatten {
+  const known = new Map<Node, Shape | "underway">();
+
+  const flatten: Flatten = (schema) => {
+    if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
+    const shape = known.get(schema);
+    demand(shape !== "underway", "its $refs form a circle that describes no value. Give one of them a type.");
+    if (shape) return shape;
+    known.set(schema, "underway");
+    const flat = combine(schema);
+    known.set(schema, flat);
+    return flat;
+  };
+
+  function combine({ $ref, allOf = [], anyOf, oneOf, const: only, description, ...own }: Node): Shape {
+    const parts: Shape[] = [
+      only === undefined ? own : { ...own, enum: [only] },
+      ...($ref === undefined ? [] : [flatten(follow(root, $ref))]),
+      ...allOf.map(flatten),
+      ...[anyOf, oneOf].flatMap((members) => (members ? [{ anyOf: members.map(flatten).flatMap(alternatives) }] : [])),
+      ...conditionalFields(own),
+    ];
+    const shape = parts.reduce(intersect);
+    return description === undefined ? shape : { ...shape, description };
+  }
+
+  /** Fields that only a condition declares are declared all the same; the validator judges their values. */
+  function conditionalFields(node: Node): Shape[] {
+    const dependents = [node.dependentSchemas, node.dependencies].filter(isObject).flatMap(Object.values);
+    const names = [node.if, node.then, node.else, ...dependents]
+      .filter(isObject)
+      .flatMap((branch) => alternatives(flatten(branch)))
+      .flatMap((branch) => Object.keys(branch.properties ?? {}));
+    return names.length > 0 ? [{ properties: Object.fromEntries(names.map((name) => [name, true])) }] : [];
+  }
+
+  rewrite(root, (node) => {
+    flatten(node);
+    return node;
+  });
+  return flatten;
+}
+
+export function alternatives(shape: Shape): Shape[] {
+  return shape.anyOf ?? [shape];
+}
+
+function intersect(a: Shape, b: Shape): Shape {
+  if (!a.anyOf && !b.anyOf) return merge(a, b);
+  const count = alternatives(a).length * alternatives(b).length;
+  demand(count <= MAX_ALTERNATIVES, `a union in it has more than ${MAX_ALTERNATIVES} alternatives. Use an enum.`);
+  const anyOf = alternatives(a).flatMap((left) => alternatives(b).map((right) => merge(left, right)));
+  const description = (a.anyOf && a.description) || (b.anyOf && b.description);
+  return description ? { anyOf, description } : { anyOf };
+}
+
+function merge(a: Shape, b: Shape): Shape {
+  const merged: Shape = { ...b, ...a };
+  const also = [...(a.also ?? []), ...(b.also ?? [])];
+  for (const keyword of Object.keys(a)) {
+    if (!Object.hasOwn(b, keyword) || keyword === "also" || equal(a[keyword], b[keyword])) continue;
+    const both = MERGES[keyword]?.(a, b);
+    if (both === undefined) also.push({ [keyword]: b[keyword] });
+    else merged[keyword] = both;
+  }
+  return also.length > 0 ? { ...merged, also } : merged;
+}
+
+const MERGES: Record<string, (a: Shape, b: Shape) => unknown> = {
+  required: (a, b) => [...new Set([...(a.required ?? []), ...(b.required ?? [])])],
+  enum: (a, b) => a.enum?.filter((value) => b.enum?.some((other) => equal(value, other))),
+  type: (a, b) => [...new Set([...within(a, b), ...within(b, a)])],
+  items: (a, b) => ({ allOf: [a.items, b.items] }),
+  properties: (a, b) => joinFields(a.properties, b.properties),
+  patternProperties: (a, b) => joinFields(a.patternProperties, b.patternProperties),
+  additionalProperties: ({ additionalProperties: a }, { additionalProperties: b }) => a && b && { allOf: [a, b] },
+};
+
+function within(a: Shape, b: Shape): string[] {
+  const others = typesOf(b);
+  return typesOf(a).filter((type) => others.includes(type) || (type === "integer" && others.includes("number")));
+}
+
+function joinFields(a: JsonObject = {}, b: JsonObject = {}): JsonObject {
+  const shared = Object.keys(a).filter((key) => Object.hasOwn(b, key));
+  return { ...a, ...b, ...Object.fromEntries(shared.map((key) => [key, { allOf: [a[key], b[key]] }])) };
+}

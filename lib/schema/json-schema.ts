@@ -1,0 +1,76 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import formats from "ajv-formats";
+import { isObject, type JsonObject, throughJson, valueAt } from "../base/json.js";
+import { demand, Misuse } from "../base/misuse.js";
+import { messageOf } from "../base/text.js";
+import { flattener } from "./flatten.js";
+import { pointerKeys, rewrite } from "./node.js";
+import type { Complaint, Schema } from "./standard.js";
+import { toWire } from "./wire.js";
+
+/**
+ * Makes a plain JSON Schema, draft-07 or 2020-12, usable wherever a Zod schema is. Formats are checked; defaults are
+ * not filled in. An object that lists `properties` is closed unless it sets `additionalProperties`.
+ *
+ * @typeParam T The type of a valid value, on your word.
+ * @example
+ * const finish = jsonSchema<{ city: string }>({ type: "object", properties: { city: { type: "string" } } });
+ */
+export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
+  demand(isObject(schema) || typeof schema === "boolean", "jsonSchema() takes a JSON Schema: an object or a boolean.");
+  const source = throughJson(schema) as JsonObject;
+  const isValid = compile(source);
+  return {
+    "~standard": {
+      version: 1,
+      vendor: "finial",
+      validate: (value) =>
+        isValid(value) ? { value: value as T } : { issues: complaints(isValid.errors ?? [], value) },
+      jsonSchema: { input: () => source },
+    },
+  };
+}
+
+function compile(source: JsonObject): ValidateFunction {
+  try {
+    // Bad references first, for which Ajv's own answer is a stack overflow.
+    flattener(toWire(source).schema);
+    let isDraft7 = /draft-0[67]/.test(String(source.$schema));
+    const body = rewrite(source, ({ $schema, $async, ...node }) => {
+      isDraft7 ||= Array.isArray(node.items);
+      return node;
+    });
+    const options = { allErrors: true, strict: false, logger: false, ownProperties: true } as const;
+    const ajv = isDraft7 ? new Ajv(options) : new Ajv2020(options);
+    return formats.default(ajv).compile(body as JsonObject);
+  } catch (cause) {
+    throw new Misuse(`jsonSchema(): ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** What a value fails merely by being meant for another member of a union. */
+const TELLS_MEMBERS_APART = ["type", "const", "enum", "required", "additionalProperties"];
+
+/** Ajv lists the errors of all a union's members, then the union's own; they are folded into it here. */
+function complaints(errors: ErrorObject[], value: unknown): Complaint[] {
+  const folded: { error: ErrorObject; complaint: Complaint }[] = [];
+  for (const error of errors) {
+    const complaint: Complaint = { path: pathOf(error.instancePath, value), message: error.message ?? "" };
+    if (error.keyword === "anyOf" || error.keyword === "oneOf") {
+      const isInside = (pointer: string): boolean => `${pointer}/`.startsWith(`${error.instancePath}/`);
+      const members = folded.splice(folded.findLastIndex((entry) => !isInside(entry.error.instancePath)) + 1);
+      complaint.within = members
+        .filter((entry) => !TELLS_MEMBERS_APART.includes(entry.error.keyword))
+        .map((entry) => entry.complaint);
+    }
+    folded.push({ error, complaint });
+  }
+  return folded.map(({ complaint }) => complaint);
+}
+
+function pathOf(pointer: string, value: unknown): PropertyKey[] {
+  const path: PropertyKey[] = [];
+  for (const key of pointerKeys(pointer)) path.push(Array.isArray(valueAt(value, path)) ? Number(key) : key);
+  return path;
+}

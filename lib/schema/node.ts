@@ -1,0 +1,105 @@
+import { isObject, type JsonObject, mapChildren, valueAt } from "../base/json.js";
+import { Misuse } from "../base/misuse.js";
+
+/** A JSON Schema, with the keywords that finial reads. */
+export interface Node extends JsonObject {
+  $ref?: string;
+  type?: string | string[];
+  enum?: unknown[];
+  description?: string;
+  format?: string;
+  pattern?: string;
+  properties?: Record<string, Subschema>;
+  patternProperties?: Record<string, Subschema>;
+  additionalProperties?: Subschema;
+  required?: string[];
+  prefixItems?: Subschema[];
+  items?: Subschema;
+  anyOf?: Subschema[];
+  oneOf?: Subschema[];
+  allOf?: Subschema[];
+}
+export type Subschema = Node | boolean;
+
+export const DEFINITIONS = ["$defs", "definitions"];
+
+const HOLD_ONE = new Set(
+  "items additionalItems contains additionalProperties propertyNames unevaluatedItems unevaluatedProperties not if then else".split(
+    " ",
+  ),
+);
+const HOLD_MANY = new Set([
+  ...DEFINITIONS,
+  ..."properties patternProperties dependentSchemas dependencies prefixItems items anyOf oneOf allOf".split(" "),
+]);
+
+/** Rebuilds a schema from the leaves up. It visits schemas only, never data such as a `default`. */
+export function rewrite(schema: unknown, change: (node: Node) => Node): unknown {
+  if (!isObject(schema)) return schema;
+  const rebuilt = mapChildren(schema, (child, keyword) => {
+    if (HOLD_ONE.has(keyword) && !Array.isArray(child)) return rewrite(child, change);
+    if (!HOLD_MANY.has(keyword) || typeof child !== "object" || child === null) return child;
+    return mapChildren(child, (member) => rewrite(member, change));
+  });
+  return change(rebuilt as Node);
+}
+
+/** The schema that a local `$ref` points to. */
+export function follow(root: Node, ref: string): Subschema {
+  if (ref !== "#" && !ref.startsWith("#/")) {
+    throw new Misuse(`$ref "${ref}" is not a local pointer. Put its schema under $defs and refer to "#/$defs/Name".`);
+  }
+  const target = valueAt(root, pointerKeys(decodeURIComponent(ref)));
+  if (isObject(target) || typeof target === "boolean") return target;
+  throw new Misuse(`$ref "${ref}" points to nothing. Define it, or correct the pointer.`);
+}
+
+export function pointerKeys(pointer: string): string[] {
+  const escaped = pointer.split("/").slice(1);
+  return escaped.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function typesOf(node: Node): string[] {
+  return typeof node.type === "string" ? [node.type] : (node.type ?? []);
+}
+
+export function typeOf(value: unknown): string {
+  if (value === null) return "null";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+export function admitsNothing(node: Node): boolean {
+  return node.not === true || (isObject(node.not) && Object.keys(node.not).length === 0);
+}
+
+export function admitsTypeOf(node: Node, value: unknown): boolean {
+  if (admitsNothing(node)) return false;
+  if (node.type === undefined) return node.enum?.some((member) => typeOf(member) === typeOf(value)) ?? true;
+  return typesOf(node).some((type) => (type === "integer" ? Number.isInteger(value) : type === typeOf(value)));
+}
+
+/** The schema of an object's field, or `undefined` if the object is closed and does not declare it. */
+export function fieldOf(node: Node, key: string): Subschema | undefined {
+  if (node.properties && Object.hasOwn(node.properties, key)) return node.properties[key];
+  // Validators skip this key to protect the prototype, so its value would vanish.
+  if (key === "__proto__" && (node.properties || node.additionalProperties)) return undefined;
+  for (const [pattern, field] of Object.entries(node.patternProperties ?? {})) {
+    if (matches(pattern, key)) return field;
+  }
+  const rest = node.additionalProperties ?? (node.unevaluatedProperties as Subschema | undefined);
+  if (rest !== undefined) return rest || undefined;
+  return !node.properties || node.required?.includes(key) ? true : undefined;
+}
+
+export function itemOf(node: Node, index: number): Subschema {
+  return node.prefixItems?.[index] ?? node.items ?? true;
+}
+
+function matches(pattern: string, text: string): boolean {
+  try {
+    return new RegExp(pattern, "u").test(text);
+  } catch {
+    // Zod prints patterns without their flags, and not all of them are legal in Unicode mode.
+    return new RegExp(pattern).test(text);
+  }
+}

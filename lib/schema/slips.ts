@@ -1,0 +1,79 @@
+// The mistakes that models are known to make, each with its name and, where it has one reading, its mend.
+
+import { isObject, isTooDeep, type JsonObject, readJson } from "../base/json.js";
+import { clip } from "../base/text.js";
+import { allowed, slips } from "../base/wording.js";
+import type { Shape } from "./flatten.js";
+import { admitsTypeOf, fieldOf, typeOf } from "./node.js";
+import type { Repair } from "./standard.js";
+
+export interface Slip {
+  note: string;
+  /** The value that was meant; `undefined` leaves the field out. */
+  mend?: { slip: Repair["slip"]; value: unknown };
+}
+
+/** The objects around a value, from the nearest outwards, each with the key that leads to the value. */
+export interface Holder {
+  shape: Shape;
+  value: JsonObject;
+  key: string;
+  outer: Holder | undefined;
+}
+
+export const NULL_FOR_ABSENT: Slip = { note: slips.nullForAbsent, mend: { slip: "null_for_absent", value: undefined } };
+
+export function stringified(value: unknown, choices: Shape[]): Slip | undefined {
+  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return undefined;
+  const meant = readJson(value);
+  const sample = meant ?? (/^\s*\[/.test(value) ? [] : {});
+  if (!choices.some((choice) => admitsTypeOf(choice, sample))) return undefined;
+  if (meant === undefined) return { note: slips.brokenJson };
+  const note = slips.stringified(allowed.types[typeOf(meant)] ?? "");
+  return isTooDeep(meant) ? { note } : { note, mend: { slip: "stringified", value: meant } };
+}
+
+export function letterCase(value: unknown, choices: Shape[]): Slip | undefined {
+  if (typeof value !== "string") return undefined;
+  const lower = value.toLowerCase();
+  const members = new Set(choices.flatMap((choice) => choice.enum ?? []));
+  const [meant, rival] = [...members].filter((member) => typeof member === "string" && member.toLowerCase() === lower);
+  if (meant === undefined || rival !== undefined) return undefined;
+  return { note: slips.letterCase(JSON.stringify(meant)), mend: { slip: "letter_case", value: meant } };
+}
+
+/** A lone key that no alternative declares, around a list or an object that one of them would take. */
+export function wrapper(value: unknown, choices: Shape[]): Slip | undefined {
+  const [key, second] = isObject(value) ? Object.keys(value) : [];
+  if (!isObject(value) || key === undefined || second !== undefined) return undefined;
+  const declares = (name: string): boolean =>
+    choices.some((choice) => admitsTypeOf(choice, value) && fieldOf(choice, name) !== undefined);
+  if (declares(key)) return undefined;
+  const held = value[key];
+  const inner = typeof held === "string" ? readJson(held) : held;
+  const fits = Array.isArray(inner)
+    ? choices.some((choice) => admitsTypeOf(choice, inner))
+    : isObject(inner) && Object.keys(inner).some(declares);
+  return fits ? { note: slips.wrapper(clip(key, 40)), mend: { slip: "wrapper", value: held } } : undefined;
+}
+
+const OPENING_TAG = /<(?:\w{1,20}:)?parameter\s{1,9}name=["']([^"'<>]{1,200})["']\s{0,9}>|<([\w-]{1,200})>/g;
+
+/**
+ * A string that runs on into another field's markup. Ordinary XML passes: the tag must name a declared field, and
+ * either that field is absent, or the string has first closed a tag of its own name that it never opened.
+ */
+export function swallowed(text: string, nearest: Holder | undefined): Slip | undefined {
+  if (!nearest || !text.includes("<")) return undefined;
+  const strayClose = text.includes(`<${nearest.key}`) ? -1 : text.indexOf(`</${nearest.key}>`);
+  for (const { 1: parameter, 2: element, index } of text.matchAll(OPENING_TAG)) {
+    const field = parameter ?? element ?? "";
+    const followsClose = strayClose >= 0 && index > strayClose;
+    for (let holder: Holder | undefined = nearest; holder; holder = holder.outer) {
+      if (field === holder.key || !Object.hasOwn(holder.shape.properties ?? {}, field)) continue;
+      const isAbsent = parameter !== undefined && !Object.hasOwn(holder.value, field);
+      if (followsClose || isAbsent) return { note: slips.swallowed(nearest.key, field) };
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,36 @@
+import { demand } from "../base/misuse.js";
+import type { Complaint, Schema, StandardIssue, Validation } from "./standard.js";
+import { validateWithZod, type ZodLike, zodToJson } from "./zod.js";
+
+export function isSchema(value: unknown): value is Schema {
+  // Some libraries' schemas are functions.
+  return Object(value) === value && typeof (value as Partial<Schema>)["~standard"]?.validate === "function";
+}
+
+function isZod(schema: Schema): schema is Schema & ZodLike {
+  return schema["~standard"].vendor === "zod" && "safeParseAsync" in schema;
+}
+
+/** The JSON Schema of what goes into a schema, before any transform or default. */
+export function toJson(schema: Schema): unknown {
+  if (isZod(schema)) return zodToJson(schema);
+  const { jsonSchema, vendor } = schema["~standard"];
+  demand(
+    jsonSchema,
+    `this ${vendor} schema offers no JSON Schema. Wrap it in the library's Standard JSON Schema adapter.`,
+  );
+  return jsonSchema.input({ target: "draft-2020-12" });
+}
+
+export function validate(schema: Schema, value: unknown): Promise<Validation> {
+  return isZod(schema) ? validateWithZod(schema, value) : validateStandard(schema, value);
+}
+
+async function validateStandard(schema: Schema, value: unknown): Promise<Validation> {
+  const result = await schema["~standard"].validate(value);
+  return result.issues ? { complaints: Array.from(result.issues, complaint) } : { value: result.value };
+}
+
+function complaint({ path = [], message, within }: StandardIssue & Pick<Complaint, "within">): Complaint {
+  return { path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)), message, within };
+}

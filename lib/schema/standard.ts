@@ -1,0 +1,46 @@
+import type { JsonObject, Path } from "../base/json.js";
+
+/** A Zod schema, the result of `jsonSchema()`, or any other [Standard Schema](https://standardschema.dev). */
+export interface Schema<Input = unknown, Output = Input> {
+  readonly "~standard": {
+    readonly version: 1;
+    readonly vendor: string;
+    readonly validate: (value: unknown) => StandardResult<Output> | Promise<StandardResult<Output>>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+    readonly jsonSchema?: { readonly input: (options: { readonly target: "draft-2020-12" }) => JsonObject };
+  };
+}
+
+type StandardResult<Output> =
+  { readonly value: Output; readonly issues?: undefined } | { readonly issues: readonly StandardIssue[] };
+
+export interface StandardIssue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+}
+
+export type InputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>["input"] : never;
+export type OutputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>["output"] : never;
+
+/** What a schema library objects to. For a failed union, `within` holds what its nearest member objects to. */
+export interface Complaint {
+  path: Path;
+  message: string;
+  within?: Complaint[];
+}
+
+export type Validation = { value: unknown; complaints?: undefined } | { complaints: Complaint[] };
+
+/** One thing wrong with a value that the model sent. */
+export interface Issue {
+  /** Where, as in `items[0].id`; empty for the value as a whole. */
+  readonly path: string;
+  /** What arrived and what is allowed, as the model reads it. */
+  readonly message: string;
+}
+
+/** A slip that `repair` mended. */
+export interface Repair {
+  readonly path: string;
+  readonly slip: "stringified" | "wrapper" | "null_for_absent" | "letter_case";
+}

@@ -1,0 +1,131 @@
+import * as core from "zod/v4/core";
+import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
+import type { JsonObject, Path } from "../base/json.js";
+import { Misuse } from "../base/misuse.js";
+import type { Complaint, Validation } from "./standard.js";
+
+/** What Zod 3, Zod 4 and zod/mini have in common. */
+export interface ZodLike {
+  safeParseAsync(value: unknown): Promise<ZodResult>;
+}
+type ZodResult = { success: true; data: unknown } | { success: false; error: ZodFailure };
+interface ZodFailure {
+  issues: ZodIssue[];
+}
+interface ZodIssue {
+  path: Path;
+  message: string;
+  errors?: ZodIssue[][];
+  unionErrors?: ZodFailure[];
+}
+
+const NOT_JSON: Record<string, string> = {
+  date: "Use z.coerce.date(), or an ISO string with a transform.",
+  bigint: "Use a string of digits with a transform.",
+  map: "Use z.record() or a list of pairs, with a transform.",
+  set: "Use z.array() with a transform.",
+  custom: "Declare the JSON that arrives, and add .refine() or .transform().",
+  file: "Use a string, such as a path or a URL.",
+  nan: "Use null.",
+  symbol: "Use a string.",
+  function: "Leave it out.",
+};
+
+function isZod4(schema: object): schema is core.$ZodType {
+  return "_zod" in schema;
+}
+
+export function zodToJson(schema: ZodLike): unknown {
+  if (isZod4(schema)) {
+    return core.toJSONSchema(schema, {
+      io: "input",
+      unrepresentable: "any",
+      override: ({ zodSchema, jsonSchema, path }) => {
+        const def: { type: string; coerce?: boolean } = zodSchema._zod.def;
+        if (def.type === "date" && def.coerce) Object.assign(jsonSchema, { type: "string", format: "date-time" });
+        else if (def.type !== "custom" || !jsonSchema.type) refuseIfNotJson(def.type, path);
+      },
+    });
+  }
+  // The converter's parameter type is Zod 3's class, which `ZodLike` stands in for.
+  return zodToJsonSchema(schema as never, {
+    pipeStrategy: "input",
+    override: (def, { currentPath }) => {
+      const { typeName = "", coerce } = def as { typeName?: string; coerce?: boolean };
+      if (!coerce) refuseIfNotJson(typeName.slice("Zod".length).toLowerCase(), currentPath.slice(1));
+      return ignoreOverride;
+    },
+  });
+}
+
+function refuseIfNotJson(type: string, pointer: Path = []): void {
+  if (!Object.hasOwn(NOT_JSON, type)) return;
+  const fields = pointer.filter((_, at) => pointer[at - 1] === "properties");
+  throw new Misuse(
+    `\`${fields.join(".") || "the root"}\` is a z.${type}(), which JSON cannot carry. ${NOT_JSON[type]}`,
+  );
+}
+
+/** Not through `~standard.validate`, which runs an async refinement twice. */
+export async function validateWithZod(schema: ZodLike, value: unknown): Promise<Validation> {
+  return toValidation(await schema.safeParseAsync(value));
+}
+
+function toValidation(result: ZodResult): Validation {
+  return result.success
+    ? { value: result.data }
+    : { complaints: result.error.issues.map((issue) => complaint(issue, [])) };
+}
+
+function complaint({ path, message, errors, unionErrors }: ZodIssue, base: Path): Complaint {
+  const full = [...base, ...path];
+  const members = errors ?? unionErrors?.map(({ issues }) => issues);
+  const nearest = members?.toSorted((a, b) => a.length - b.length)[0];
+  // Zod 4 gives a member's paths from the union, Zod 3 from the root.
+  return { path: full, message, within: nearest?.map((issue) => complaint(issue, errors ? full : [])) };
+}
+
+const NEVER = new core.$ZodNever({ type: "never" });
+const INNER = ["innerType", "element", "valueType", "rest", "in"];
+
+/**
+ * For Zod 4, validates with a twin of the schema whose objects refuse unknown keys. A union takes the first member
+ * that passes and strips what that member does not declare; with closed members it moves on to the one that was meant.
+ */
+export function closedValidator(schema: object): ((value: unknown) => Promise<Validation>) | undefined {
+  if (!isZod4(schema)) return undefined;
+  const twins = new Map<core.$ZodType, core.$ZodType>();
+  return async (value) => toValidation(await core.safeParseAsync(closeObjects(schema, twins), value));
+}
+
+function closeObjects(schema: core.$ZodType, twins: Map<core.$ZodType, core.$ZodType>): core.$ZodType {
+  const known = twins.get(schema);
+  if (known) return known;
+  // A definition's fields differ by type, and are read here by name.
+  const close = (inner: unknown): core.$ZodType => closeObjects(inner as core.$ZodType, twins);
+  const def = schema._zod.def as unknown as JsonObject;
+  // Descriptors, not a spread: a default's getter must run for each value, and a shape's may be recursive.
+  const twin: JsonObject = Object.defineProperties({}, Object.getOwnPropertyDescriptors(def));
+  const set = (key: string, value: unknown): unknown =>
+    Object.defineProperty(twin, key, { value, configurable: true, enumerable: true, writable: true });
+
+  for (const key of INNER) if (def[key]) set(key, close(def[key]));
+  for (const key of ["options", "items"]) if (Array.isArray(def[key])) set(key, def[key].map(close));
+  if (schema instanceof core.$ZodLazy) {
+    return remember(
+      new core.$ZodLazy({ type: "lazy", checks: schema._zod.def.checks, getter: () => close(schema._zod.innerType) }),
+    );
+  }
+  if (schema instanceof core.$ZodObject) {
+    const { shape, catchall } = schema._zod.def;
+    const fields = Object.keys(shape).map((key) => [key, { enumerable: true, get: () => close(shape[key]) }]);
+    set("shape", Object.defineProperties({}, Object.fromEntries(fields)));
+    set("catchall", catchall ?? NEVER);
+  }
+  return remember(core.clone(schema, twin as never));
+
+  function remember(closed: core.$ZodType): core.$ZodType {
+    twins.set(schema, closed);
+    return closed;
+  }
+}
