@@ -1,0 +1,21 @@
+import type Anthropic from "@anthropic-ai/sdk";
+
+export type Request = Anthropic.MessageCreateParams;
+
+export interface RequestOptions {
+  signal?: AbortSignal | null | undefined;
+  timeout?: number;
+  maxRetries?: number;
+}
+
+/** All that finial needs of a client. The SDK's `Anthropic` fits, and so do its Bedrock, Vertex and Foundry clients. */
+export interface Client {
+  readonly messages: { create(body: Request, options?: RequestOptions): PromiseLike<unknown> };
+  readonly timeout?: number;
+  readonly maxRetries?: number;
+}
+
+/** A client with another `create`. The original's settings, such as its timeout, show through. */
+export function intercept(client: Client, create: Client["messages"]["create"]): Client {
+  return Object.create(client, { messages: { value: { create } } });
+}

@@ -1,0 +1,23 @@
+import { MAX_DEPTH, readJson } from "../base/json.js";
+
+/** The most that can be read from JSON that is still arriving. For display only. */
+export function readPartialJson(json: string): unknown {
+  let closers = "";
+  let inString = false;
+  let lastWhole = "";
+  let cut = 0;
+  for (let at = 0; at < json.length && closers.length <= MAX_DEPTH; at++) {
+    const char = json[at];
+    if (inString && char === "\\") at++;
+    else if (char === '"') inString = !inString;
+    else if (inString) continue;
+    else if (char === "}" || char === "]") closers = closers.slice(1);
+    else if (char === ",") [cut, lastWhole] = [at, closers];
+    else if (char === "{" || char === "[") {
+      closers = (char === "{" ? "}" : "]") + closers;
+      [cut, lastWhole] = [at + 1, closers];
+    }
+  }
+  if (closers.length > MAX_DEPTH) return undefined;
+  return readJson(`${json}${inString ? '"' : ""}${closers}`) ?? readJson(json.slice(0, cut) + lastWhole);
+}

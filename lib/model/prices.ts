@@ -1,0 +1,75 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import type { Usage } from "../record/run.js";
+import { wholeInput } from "../record/usage.js";
+
+/** US dollars per million tokens. */
+export interface Price {
+  readonly input: number;
+  readonly output: number;
+  /** A tenth of `input` unless given. */
+  readonly cacheRead?: number;
+  /** For the five-minute cache; 1.25 times `input` unless given. */
+  readonly cacheWrite?: number;
+  /** Every rate is multiplied by `factor` for a request with more than `above` input tokens. */
+  readonly longInput?: { readonly above: number; readonly factor: number };
+}
+
+/** As of 2026-12-25. docs/figures.md says which of these come from third parties. */
+const PRICES: Record<string, Price> = {
+  "claude-opus-5-6": { input: 4, output: 20, cacheRead: 0.2 },
+  "claude-opus-5-5": { input: 4, output: 20, cacheRead: 0.2 },
+  "claude-sonnet-5-6": { input: 2, output: 10, cacheRead: 0.1 },
+  "claude-sonnet-5-5": { input: 2, output: 10, cacheRead: 0.1 },
+  "claude-fable-5-2": { input: 8, output: 40, cacheRead: 0.2 },
+  "claude-fable-5-1": { input: 10, output: 50, cacheRead: 0.25 },
+  "claude-haiku-5-5": { input: 0.1, output: 0.5, longInput: { above: 100_000, factor: 5 } },
+  "claude-opus-5": { input: 5, output: 25 },
+  "claude-opus-4-8": { input: 5, output: 25 },
+  "claude-opus-4-7": { input: 5, output: 25 },
+  "claude-opus-4-6": { input: 5, output: 25 },
+  "claude-opus-4-5": { input: 5, output: 25 },
+  "claude-sonnet-5": { input: 2, output: 10 },
+  "claude-sonnet-4-6": { input: 3, output: 15 },
+  "claude-haiku-4-5": { input: 1, output: 5 },
+};
+
+const WEB_SEARCH_USD = 0.01;
+
+/** A dated, Bedrock or Vertex id has the price of the model that it names. */
+export function priceOf(model: string, own: Readonly<Record<string, Price>> = {}): Price | undefined {
+  const plain = model.replace(/^(\w+\.)?anthropic\./, "").replace(/([-@]\d{8})?(-v\d+(:\d+)?)?$/, "");
+  const table = new Map(Object.entries({ ...PRICES, ...own }));
+  return table.get(model) ?? table.get(plain);
+}
+
+export type ApiUsage = Partial<Anthropic.Usage>;
+
+export function toUsage(usage: ApiUsage): Usage {
+  return {
+    inputTokens: amount(usage.input_tokens),
+    outputTokens: amount(usage.output_tokens),
+    cacheReadTokens: amount(usage.cache_read_input_tokens),
+    cacheWriteTokens: amount(usage.cache_creation_input_tokens),
+  };
+}
+
+export function costOf(billed: ApiUsage, price: Price): number {
+  const usage = toUsage(billed);
+  const hourWrites = Math.min(amount(billed.cache_creation?.ephemeral_1h_input_tokens), usage.cacheWriteTokens);
+  const perMillion =
+    usage.inputTokens * price.input +
+    usage.outputTokens * price.output +
+    usage.cacheReadTokens * (price.cacheRead ?? price.input / 10) +
+    (usage.cacheWriteTokens - hourWrites) * (price.cacheWrite ?? price.input * 1.25) +
+    hourWrites * price.input * 2;
+  const factor =
+    (price.longInput && wholeInput(usage) > price.longInput.above ? price.longInput.factor : 1) *
+    (billed.service_tier === "batch" ? 0.5 : 1) *
+    (billed.inference_geo === "us" ? 1.1 : 1);
+  return (perMillion * factor) / 1e6 + amount(billed.server_tool_use?.web_search_requests) * WEB_SEARCH_USD;
+}
+
+/** Other servers leave counters out, and one NaN would switch off every budget. */
+function amount(value: unknown): number {
+  return typeof value === "number" && value > 0 ? value : 0;
+}

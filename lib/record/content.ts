@@ -1,0 +1,31 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import type { Block, Message } from "./run.js";
+
+export type ToolUse = Anthropic.ToolUseBlockParam;
+export type ToolResult = Anthropic.ToolResultBlockParam;
+
+export function blocksOf(message: Message | undefined): Block[] {
+  const content = message?.content ?? [];
+  return typeof content === "string" ? [{ type: "text", text: content }] : content;
+}
+
+/** The message with other blocks. The cast holds because callers only ever pass some of the message's own. */
+export function withBlocks(message: Message, content: Block[]): Message {
+  return { ...message, content } as Message;
+}
+
+export function toolUses(blocks: readonly Block[]): ToolUse[] {
+  return blocks.filter((block) => block.type === "tool_use");
+}
+
+export function toolResults(blocks: readonly Block[]): ToolResult[] {
+  return blocks.filter((block) => block.type === "tool_result");
+}
+
+export function textsOf(blocks: readonly Block[]): string[] {
+  return blocks.filter((block) => block.type === "text").map((block) => block.text);
+}
+
+export function isThinking(block: Block): boolean {
+  return block.type === "thinking" || block.type === "redacted_thinking";
+}

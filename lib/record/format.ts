@@ -1,0 +1,119 @@
+// The stored format as Zod schemas: they check what is read back, and `schemas/` is generated from them.
+
+import * as z from "zod/v4-mini";
+import { DECISIONS, FINAL_CALL_STOPS, STOPS, type Stop, VERSION } from "./run.js";
+
+export interface Formats {
+  checkpoint: z.ZodMiniType;
+  result: z.ZodMiniType;
+}
+
+/** A function, so that a program that reads nothing back does not pay for these at import. */
+export function defineFormats(): Formats {
+  const { optional, array, string } = z;
+  const amount = z.number().check(z.gte(0));
+  const count = z.int().check(z.gte(0));
+  const json = z.union([string(), z.number(), z.boolean(), z.null(), array(z.unknown()), z.looseObject({})]);
+  const blocks = array(z.looseObject({ type: string() }));
+  const messages = array(z.object({ role: string(), content: z.union([string(), blocks]) }));
+  const usage = z.object({
+    inputTokens: amount,
+    outputTokens: amount,
+    cacheReadTokens: amount,
+    cacheWriteTokens: amount,
+  });
+  const request = { id: string(), name: string(), input: json };
+  const calls = array(z.object({ ...request, ok: z.boolean(), result: json }));
+
+  const details = {
+    payloadInput: json,
+    output: string(),
+    partial: string(),
+    rejected: z.object({ input: json, issues: array(z.object({ path: string(), message: string() })) }),
+    pending: array(z.object(request)),
+    stopDetails: z.looseObject({}),
+    error: z.object({
+      name: string(),
+      message: string(),
+      retryable: z.boolean(),
+      status: optional(count),
+      requestId: optional(string()),
+    }),
+  };
+  const ending = z.extend(z.partial(z.object({ ...details, payload: z.unknown() })), { stop: z.enum(STOPS) });
+
+  const turn = z.object({
+    requestId: optional(string()),
+    usage,
+    ms: amount,
+    apiStopReason: z.nullable(string()),
+    decision: z.enum(DECISIONS),
+    reason: optional(string()),
+    message: optional(count),
+    discarded: optional(blocks),
+    rejected: optional(details.rejected),
+    repairs: optional(array(z.object({ path: string(), slip: string() }))),
+    finalCall: optional(z.literal(true)),
+  });
+
+  const approval = z.union([z.literal(true), z.object({ deny: string() })]);
+  const open = z.discriminatedUnion("kind", [
+    z.object({
+      kind: z.literal("calls"),
+      started: array(string()),
+      answers: calls,
+      approvals: array(z.object({ id: string(), approval })),
+    }),
+    z.object({ kind: z.literal("text"), text: string() }),
+    z.object({ kind: z.literal("stop"), ending }),
+  ]);
+
+  const checkpoint = z.object({
+    version: z.literal(VERSION),
+    id: string(),
+    labels: z.record(string(), z.union([string(), z.number(), z.boolean()])),
+    model: string(),
+    startedAt: string(),
+    fingerprint: string(),
+    input: optional(json),
+    messages: messages.check(z.minLength(1)),
+    steps: count,
+    usage,
+    costUsd: optional(amount),
+    apiStopReason: z.nullable(string()),
+    turns: array(turn),
+    calls,
+    progress: z.object({
+      rejections: count,
+      reminders: count,
+      cutOffs: count,
+      container: optional(string()),
+      open: optional(open),
+      finalCall: optional(z.object({ after: optional(ending), attempts: messages })),
+    }),
+  });
+
+  const noPayload = { payload: optional(z.never()), payloadInput: optional(z.never()) };
+  const required: Partial<Record<Stop, keyof typeof details>> = {
+    finish: "payloadInput",
+    end_turn: "output",
+    end_turn_without_finish: "output",
+    invalid_finish: "rejected",
+    needs_approval: "pending",
+    api_error: "error",
+    callback_error: "error",
+  };
+  const member = (stop: Stop): z.ZodMiniObject => {
+    const field = required[stop];
+    const mayHavePayload = stop === "finish" || FINAL_CALL_STOPS.some((other) => other === stop);
+    return z.object({
+      ...checkpoint.shape,
+      ...ending.shape,
+      ...(mayHavePayload ? {} : noPayload),
+      ...(field && { [field]: details[field] }),
+      stop: z.literal(stop),
+    });
+  };
+  const [first, ...others] = STOPS;
+  return { checkpoint, result: z.discriminatedUnion("stop", [member(first), ...others.map(member)]) };
+}

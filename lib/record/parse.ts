@@ -1,0 +1,72 @@
+import { formatPath, freeze, isObject, isTooDeep, readJson, valueAt } from "../base/json.js";
+import { demand, Misuse } from "../base/misuse.js";
+import { defineFormats, type Formats } from "./format.js";
+import { type Checkpoint, type Run, VERSION } from "./run.js";
+
+const MAX_RECORD_DEPTH = 1000;
+
+let formats: Formats | undefined;
+
+/**
+ * Reads a stored result, as JSON text or as the parsed value, without its agent. The payload is whatever JSON was
+ * stored; `agent.parse` restores a typed one.
+ *
+ * @throws If the record is damaged, is a checkpoint, or was written by a newer finial.
+ */
+export function parseRun(json: unknown): Run {
+  return freeze(checkResult(readRecord(json)));
+}
+
+/** The same check for a value that is already private to the caller. */
+export function checkResult(record: unknown): Run {
+  const checked = checkRecord(record);
+  demand(
+    "stop" in checked,
+    "This record has no `stop`, so it is a checkpoint and not a result. Pass it to `agent.resume`.",
+  );
+  return checked;
+}
+
+/** A private copy of a stored result or checkpoint. */
+export function parseRecord(json: unknown): Checkpoint | Run {
+  return checkRecord(readRecord(json));
+}
+
+function readRecord(json: unknown): unknown {
+  if (typeof json !== "string" && !isObject(json)) return json;
+  demand(
+    !isTooDeep(json, MAX_RECORD_DEPTH),
+    `This record is damaged: it nests deeper than ${MAX_RECORD_DEPTH} levels.`,
+  );
+  const record = readJson(typeof json === "string" ? json : serialise(json));
+  demand(record !== undefined, "This record is damaged: it is not valid JSON.");
+  return record;
+}
+
+function checkRecord(record: unknown): Checkpoint | Run {
+  demand(isObject(record) && typeof record.version === "number", "This is not a finial record: it has no `version`.");
+  demand(
+    record.version <= VERSION,
+    `This record has format version ${record.version}, and this finial reads up to ${VERSION}. Upgrade finial.`,
+  );
+  formats ??= defineFormats();
+  const [issue] = formats["stop" in record ? "result" : "checkpoint"].safeParse(record).error?.issues ?? [];
+  if (issue) {
+    const fault = valueAt(record, issue.path) === undefined ? "is missing" : "has a value that does not belong there";
+    throw new Misuse(`This record is damaged: \`${formatPath(issue.path)}\` ${fault}.`);
+  }
+  // The record itself and not the parser's copy, which lacks any fields that the caller stored beside ours.
+  const checked = record as unknown as Checkpoint | Run;
+  const hasItsCalls = checked.progress.open?.kind !== "calls" || checked.messages.at(-1)?.role === "assistant";
+  demand(hasItsCalls, "This record is damaged: it has open calls, but `messages` does not end with them.");
+  return checked;
+}
+
+/** A record as JSON text. A payload that JSON cannot hold is stored as the input that it was parsed from. */
+export function serialise(record: Partial<Run> | Checkpoint): string {
+  try {
+    return JSON.stringify(record);
+  } catch {
+    return JSON.stringify({ ...record, payload: valueAt(record, ["payloadInput"]) });
+  }
+}

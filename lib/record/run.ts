@@ -1,0 +1,244 @@
+// What a run leaves behind. These types are the stored format: see docs/format.md before changing one.
+
+import type Anthropic from "@anthropic-ai/sdk";
+import type { Issue, Repair } from "../schema/standard.js";
+
+export const VERSION = 1;
+
+export const STOPS = [
+  "finish",
+  "end_turn_without_finish",
+  "end_turn",
+  "invalid_finish",
+  "max_tokens",
+  "refusal",
+  "stop_sequence",
+  "model_context_window_exceeded",
+  "schema_enforcement_failed",
+  "unknown_stop_reason",
+  "max_steps",
+  "token_budget",
+  "cost_budget",
+  "deadline",
+  "interrupted",
+  "stuck",
+  "needs_approval",
+  "api_error",
+  "callback_error",
+] as const;
+
+/** Why a run ended. Every run has exactly one. */
+export type Stop = (typeof STOPS)[number];
+
+export const FINAL_CALL_STOPS = ["end_turn_without_finish", "invalid_finish", "max_steps", "stuck"] as const;
+export type FinalCallStop = (typeof FINAL_CALL_STOPS)[number];
+
+export const DECISIONS = [
+  "open",
+  "tools",
+  "finish",
+  "reject",
+  "defer",
+  "remind",
+  "continue",
+  "retry",
+  "final_call",
+  "stop",
+] as const;
+
+export type Message = Anthropic.MessageParam;
+export type Block = Anthropic.ContentBlockParam;
+
+/** Tokens billed. The whole input is the sum of all but `outputTokens`. */
+export interface Usage {
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly cacheReadTokens: number;
+  readonly cacheWriteTokens: number;
+}
+
+/** A failure as data. It never holds a key or a header. */
+export interface RunError {
+  readonly name: string;
+  readonly message: string;
+  /** Whether `resume` may succeed with nothing changed. */
+  readonly retryable: boolean;
+  readonly status?: number;
+  readonly requestId?: string;
+}
+
+export interface Rejected {
+  /** What the model sent, as it came. */
+  readonly input: unknown;
+  readonly issues: readonly Issue[];
+}
+
+/** A call that waits for approval. */
+export interface PendingCall {
+  readonly id: string;
+  readonly name: string;
+  readonly input: unknown;
+}
+
+export interface SucceededCall<Name = string, Input = unknown, Result = unknown> {
+  readonly id: string;
+  readonly ok: true;
+  readonly name: Name;
+  readonly input: Input;
+  /** What the tool returned, as JSON. */
+  readonly result: Result;
+}
+
+export interface FailedCall extends PendingCall {
+  readonly ok: false;
+  /** What the model was told. */
+  readonly result: string;
+}
+
+/** One call of a tool. Narrow on `ok` first: a failed call can have any name and input. */
+export type Call = SucceededCall | FailedCall;
+
+/** `true` lets a pending call run; `{ deny }` tells the model why it did not. */
+export type Approval = true | { readonly deny: string };
+
+/** One reply of the model, and what the loop made of it. */
+export interface Turn {
+  readonly requestId?: string;
+  readonly usage: Usage;
+  /** How long the request took. */
+  readonly ms: number;
+  readonly apiStopReason: string | null;
+  /** `open` until the loop has acted on the reply. */
+  readonly decision: (typeof DECISIONS)[number];
+  /** Why, for `retry` and `stop`: a stop's name, or `broken_stream`. */
+  readonly reason?: string;
+  /** Where the reply stands in `messages`. Absent if it was empty, discarded, or the final call's. */
+  readonly message?: number;
+  /** The content of a reply that was kept out of `messages`. */
+  readonly discarded?: readonly Block[];
+  readonly rejected?: Rejected;
+  readonly repairs?: readonly Repair[];
+  readonly finalCall?: true;
+}
+
+/** How a run ended, apart from its history. */
+export interface Ending {
+  readonly stop: Stop;
+  readonly payload?: unknown;
+  readonly payloadInput?: unknown;
+  readonly output?: string;
+  readonly partial?: string;
+  readonly rejected?: Rejected;
+  readonly pending?: readonly PendingCall[];
+  readonly stopDetails?: Readonly<Record<string, unknown>>;
+  readonly error?: RunError;
+}
+
+export interface OpenCalls {
+  readonly kind: "calls";
+  /** Ids of the calls that may have begun. */
+  readonly started: readonly string[];
+  readonly answers: readonly Call[];
+  readonly approvals: readonly { readonly id: string; readonly approval: Approval }[];
+}
+
+/** A reply that was paid for and not yet acted on. */
+export type Open =
+  OpenCalls | { readonly kind: "text"; readonly text: string } | { readonly kind: "stop"; readonly ending: Ending };
+
+/** The loop's own bookkeeping, which `resume` reads. */
+export interface Progress {
+  rejections: number;
+  reminders: number;
+  cutOffs: number;
+  container?: string | undefined;
+  open?: Open | undefined;
+  /** Set while the final call is underway: the stop that led to it, and its rejected attempts. */
+  finalCall?: { readonly after?: Ending; readonly attempts: readonly Message[] } | undefined;
+}
+
+/** A run between two steps, as frozen JSON. Store it, and hand it to `agent.resume`. */
+export interface Checkpoint<C extends Call = Call> {
+  /** The version of the stored format. */
+  readonly version: typeof VERSION;
+  readonly id: string;
+  readonly labels: Readonly<Record<string, string | number | boolean>>;
+  readonly model: string;
+  /** An ISO 8601 time. */
+  readonly startedAt: string;
+  /** A digest of `system` and `tools`. */
+  readonly fingerprint: string;
+  /** The run's input as JSON, kept for `verify` after a resume. Absent for a list of messages. */
+  readonly input?: unknown;
+  /** The conversation. It only grows, and a result's can be sent again. */
+  readonly messages: readonly Message[];
+  /** Replies received, discarded ones and the final call included. */
+  readonly steps: number;
+  /** All that was billed, child agents included. */
+  readonly usage: Usage;
+  /** An estimate from `prices`. Absent if a model's price is unknown. */
+  readonly costUsd?: number;
+  /** The last reply's `stop_reason`, as it came. */
+  readonly apiStopReason: string | null;
+  readonly turns: readonly Turn[];
+  /** The calls of your tools, in order. The finish tool's are in `turns`. */
+  readonly calls: readonly C[];
+  /** The loop's own bookkeeping. Keep it with the rest; there is no need to read it. */
+  readonly progress: Readonly<Progress>;
+}
+
+interface Payload<P> {
+  /** The schema's output. It has passed the schema and `verify`. */
+  readonly payload: P;
+  /** The JSON that the payload was parsed from. */
+  readonly payloadInput: unknown;
+}
+
+interface Details {
+  /** The last turn's text on the two `end_turn` stops; on `finish`, the payload's `answer` if that is a string. */
+  readonly output: string;
+  /** The text of a turn that was cut off or refused. It is no answer. */
+  readonly partial: string;
+  /** The last rejected result. */
+  readonly rejected: Rejected;
+  /** The calls that wait for a decision. */
+  readonly pending: readonly PendingCall[];
+  /** The API's details of a refusal or a stop sequence. */
+  readonly stopDetails: Readonly<Record<string, unknown>>;
+  /** What failed: the API, a callback, or the final call. */
+  readonly error: RunError;
+}
+
+interface AlwaysPresent {
+  end_turn: "output";
+  end_turn_without_finish: "output";
+  invalid_finish: "rejected";
+  needs_approval: "pending";
+  api_error: "error";
+  callback_error: "error";
+}
+
+type Ended<S extends Stop, C extends Call> = S extends Stop
+  ? { readonly stop: S } & Checkpoint<C> &
+      Partial<Details> &
+      Pick<Details, S extends keyof AlwaysPresent ? AlwaysPresent[S] : never>
+  : never;
+
+/** A run that has a payload: by `finish`, or by the final call after another stop. */
+export type FinishedRun<P = unknown, C extends Call = Call> = Ended<"finish" | FinalCallStop, C> & Payload<P>;
+
+/** A run that has no payload. */
+export type UnfinishedRun<C extends Call = Call> = Ended<Exclude<Stop, "finish">, C> & Partial<Payload<undefined>>;
+
+/** The result of a run, as frozen JSON. Narrow it on `stop`, or hand it to `route`. */
+export type Run<P = unknown, C extends Call = Call> = FinishedRun<P, C> | UnfinishedRun<C>;
+
+/** By `payloadInput`, since a transform may turn a valid payload into `undefined`. */
+export function hasPayload<P, C extends Call>(run: Run<P, C>): run is FinishedRun<P, C> {
+  return run.payloadInput !== undefined;
+}
+
+/** Whether the run stopped for a reason that says nothing about its task, and is worth resuming as it is. */
+export function failedInPassing(run: Run): boolean {
+  return run.stop === "interrupted" || run.error?.retryable === true;
+}
