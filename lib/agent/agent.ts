@@ -1,0 +1,69 @@
+import { copy } from "../base/json.js";
+import { demand } from "../base/misuse.js";
+import { parseRun } from "../record/parse.js";
+import { type Call, hasPayload, type Run } from "../record/run.js";
+import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
+import { type Definition, define } from "./definition.js";
+import { restore, resume } from "./resume.js";
+import { start, toTask } from "./start.js";
+import { toStream } from "./stream.js";
+import type { Agent, AgentOptions, AnyTool, CallOf, ContextOf, Conversation, RunOptions } from "./types.js";
+import { UnfinishedRunError } from "./unfinished.js";
+
+// Registered, because the command may load an agent that was defined by another copy of finial.
+const DEFINITION = Symbol.for("finial.definition");
+
+/**
+ * Defines an agent. Its schemas are converted and its options checked here, once, before any money is spent.
+ *
+ * @throws For a wrong option, naming it and the mend.
+ * @example
+ * const triage = defineAgent({
+ *   model: "claude-sonnet-5-6",
+ *   tools: [lookupOrder],
+ *   finish: z.object({ status: z.enum(["resolved", "needs_human"]), answer: z.string() }),
+ * });
+ * const run = await triage.run("Where is order A1?");
+ * if (run.stop === "finish") console.log(run.payload.status);
+ */
+export function defineAgent<
+  Finish extends Schema | undefined = undefined,
+  Input extends Schema | undefined = undefined,
+  const Tools extends readonly AnyTool[] = [],
+  Context = unknown,
+>(
+  options: AgentOptions<Finish, Input, Tools, Context>,
+): Agent<
+  OutputOf<Finish>,
+  Input extends Schema ? InputOf<Input> : Conversation,
+  ContextOf<Context, Tools>,
+  CallOf<Tools[number]>
+>;
+export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
+  const definition = define(options);
+  const run = async (input: unknown, options: RunOptions = {}, streaming: boolean = false): Promise<Run> =>
+    start(definition, await toTask(definition, input), options, streaming);
+
+  const agent: Agent<unknown, unknown> = {
+    run: (input, options) => run(input, options),
+    async invoke(input, options) {
+      // `rows.map(agent.invoke)` passes an index here.
+      const result = await run(input, typeof options === "number" ? {} : options);
+      // A copy, because the result is frozen and a function's return value is the caller's own.
+      if (hasPayload(result)) return copy(result.payload);
+      if (result.stop === "end_turn") return result.output;
+      throw new UnfinishedRunError(result);
+    },
+    stream: (input, options = {}) => toStream(options, (listening) => run(input, listening, true)),
+    resume: (from, options = {}) => resume(definition, from, options),
+    parse: async (json) => restore(definition, parseRun(json)),
+  };
+  return Object.freeze({ ...agent, [DEFINITION]: definition });
+}
+
+/** How the dataset and queue drivers reach an agent's client, price and input schema. */
+export function definitionOf(agent: unknown, owner: string): Definition {
+  const definition: Definition | undefined = Reflect.get(Object(agent), DEFINITION);
+  demand(definition, `${owner} must be an agent made by defineAgent().`);
+  return definition;
+}

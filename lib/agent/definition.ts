@@ -1,0 +1,228 @@
+// Checks the options of `defineAgent`, and converts them once into what every run needs.
+
+import Anthropic from "@anthropic-ai/sdk";
+import { compact, copy, isObject } from "../base/json.js";
+import { demand, demandAmount, demandCount, demandOneOf, demandOptions, demandType } from "../base/misuse.js";
+import { finishing } from "../base/wording.js";
+import type { Limits, Plan, PlannedTool } from "../loop/plan.js";
+import { type System, toPrefix } from "../loop/prefix.js";
+import type { Setup } from "../loop/session.js";
+import type { Client } from "../model/client.js";
+import { priceOf } from "../model/prices.js";
+import { FINAL_CALL_STOPS } from "../record/run.js";
+import { type Contract, toContract } from "../schema/contract.js";
+import { isSchema } from "../schema/source.js";
+import { demandFitsRequest, type StrictSchema } from "../schema/strict.js";
+import { demandToolName, planTool, type Tool } from "./tool.js";
+import type { AgentOptions, AnyTool } from "./types.js";
+
+export interface Definition extends Pick<AgentOptions, "input" | "prompt"> {
+  readonly plan: Plan;
+  readonly limits: Setup["limits"];
+  readonly needsContext: boolean;
+  client(): Client;
+}
+
+const OPTIONS = (
+  "model client system tools input prompt context finish finishTool exit finalCallAfter reminders finishWithOthers " +
+  "verify repair strict limits maxTokens maxTokensCeiling parallelTools cache prices params"
+).split(" ");
+const FINISH_TOOL_OPTIONS = ["finishTool", "finalCallAfter", "reminders", "finishWithOthers"] as const;
+const OWN_PARAMS = {
+  model: "model",
+  messages: "run()",
+  system: "system",
+  tools: "tools",
+  max_tokens: "maxTokens",
+  stream: "stream()",
+};
+const DEFAULT_LIMITS = { steps: 40, rejections: 3, repeats: 5 };
+const DEFAULT_MAX_TOKENS = 8192;
+
+export function define(options: AgentOptions): Definition {
+  checkOptions(options);
+  const {
+    model,
+    tools = [],
+    maxTokens = DEFAULT_MAX_TOKENS,
+    finalCallAfter = [],
+    cache = true,
+    input,
+    prompt,
+    prices,
+  } = options;
+  const exit = options.finish && (options.exit ?? "tool");
+  const finish = options.finish && toContract(options.finish, "`finish`");
+  const finishName = exit === "tool" ? (options.finishTool?.name ?? "finish") : undefined;
+  const format = exit !== "tool" || finalCallAfter.length > 0 ? finish?.strict() : undefined;
+
+  const strictSchemas: StrictSchema[] = [];
+  const declare = (name: string, description: string, contract: Contract): Anthropic.Tool => {
+    const strict = options.strict ? contract.strict() : undefined;
+    if (strict) strictSchemas.push(strict);
+    // Both conversions end in an object root.
+    const input_schema = (strict?.schema ?? contract.wire) as Anthropic.Tool.InputSchema;
+    return { name, description, input_schema, ...(strict && { strict: true }) };
+  };
+  const own = new Map<string, PlannedTool>();
+  const declared = tools.map((tool): Anthropic.ToolUnion => {
+    if (!isOwnTool(tool)) return copy(tool);
+    const planned = planTool(tool);
+    own.set(tool.name, planned);
+    return declare(tool.name, tool.description, planned.contract);
+  });
+  if (finish && finishName)
+    declared.push(declare(finishName, options.finishTool?.description ?? finishing.description, finish));
+  demandDistinctNames(declared);
+  demandFitsRequest(strictSchemas, exit === "format" ? format : undefined);
+
+  const plan: Plan = {
+    model,
+    price: priceOf(model, prices),
+    params: copy(options.params ?? {}),
+    prefix: toPrefix(copy(options.system), declared, cache),
+    maxTokens,
+    maxTokensCeiling: options.maxTokensCeiling ?? maxTokens * 4,
+    tools: own,
+    hasTools: tools.length > 0,
+    parallelTools: options.parallelTools ?? true,
+    cache,
+    repair: options.repair ?? false,
+    exit,
+    finish,
+    finishName,
+    format: format && { type: "json_schema", schema: format.schema },
+    finalCallAfter: [...finalCallAfter],
+    finishWithOthers: options.finishWithOthers ?? "defer",
+    reminders: options.reminders ?? 0,
+    verify: options.verify as Plan["verify"],
+  };
+  let { client } = options;
+  return {
+    plan,
+    input,
+    prompt,
+    limits: mergeLimits(plan, DEFAULT_LIMITS, options.limits),
+    needsContext: [options, ...tools].some((owner) => "context" in owner && owner.context),
+    client: () => (client ??= new Anthropic()),
+  };
+}
+
+function checkOptions(options: AgentOptions): void {
+  demandOptions("defineAgent()", options, OPTIONS);
+  const {
+    model,
+    tools = [],
+    input,
+    prompt,
+    finish,
+    exit = "tool",
+    finishTool = {},
+    finalCallAfter = [],
+    params = {},
+  } = options;
+  const { maxTokens = DEFAULT_MAX_TOKENS } = options;
+  demand(typeof model === "string" && model !== "", 'defineAgent() needs a `model`, such as "claude-sonnet-5-6".');
+  checkShared(options);
+  demand(Array.isArray(tools), "`tools` must be a list.");
+  tools.forEach(checkTool);
+  demand(!input === !prompt, "`input` and `prompt` go together: a schema, and a function that renders its value.");
+  demand(!input || isSchema(input), "`input` must be a Zod schema or another Standard Schema.");
+  for (const name of ["prompt", "verify"] as const) demandType(name, options[name], "function");
+  for (const name of ["repair", "strict", "parallelTools", "cache"] as const)
+    demandType(name, options[name], "boolean");
+
+  demandOneOf("exit", exit, ["tool", "final_call", "format"]);
+  for (const name of ["exit", "verify", ...FINISH_TOOL_OPTIONS] as const) {
+    demand(
+      finish || options[name] === undefined,
+      `\`${name}\` has no effect without \`finish\`. Add the schema, or remove the option.`,
+    );
+  }
+  for (const name of FINISH_TOOL_OPTIONS) {
+    const isIdle =
+      options[name] === undefined || options[name] === 0 || (name === "finalCallAfter" && finalCallAfter.length === 0);
+    demand(
+      exit === "tool" || isIdle,
+      `\`${name}\` belongs to the finish tool, which exit "${exit}" does not have. Remove one of them.`,
+    );
+  }
+  demandOptions("`finishTool`", finishTool, ["name", "description"]);
+  demandToolName("`finishTool.name`", finishTool.name ?? "finish");
+  demandType("finishTool.description", finishTool.description, "string");
+  demand(Array.isArray(finalCallAfter), "`finalCallAfter` must be a list of stops.");
+  for (const stop of finalCallAfter) demandOneOf("finalCallAfter", stop, FINAL_CALL_STOPS);
+  demandOneOf("finishWithOthers", options.finishWithOthers, ["defer", "accept"]);
+  demandCount("reminders", options.reminders, 0);
+
+  demand(Number.isInteger(maxTokens) && maxTokens >= 1, "`maxTokens` must be a whole number of at least 1.");
+  demandCount("maxTokensCeiling", options.maxTokensCeiling, maxTokens);
+  for (const [param, option] of Object.entries(OWN_PARAMS))
+    demand(!(param in params), `\`params.${param}\` is set by finial. Use \`${option}\`.`);
+  demand(
+    !params.output_config?.format,
+    '`params.output_config.format` is set by finial. Use `finish` with exit "format".',
+  );
+  const budget = params.thinking?.type === "enabled" ? params.thinking.budget_tokens : 0;
+  demand(
+    budget < maxTokens,
+    `\`maxTokens\` (${maxTokens}) includes thinking. Raise it above \`params.thinking.budget_tokens\` (${budget}).`,
+  );
+  for (const [name, price] of Object.entries(options.prices ?? {})) {
+    for (const rate of ["input", "output"] as const) demandAmount(`prices["${name}"].${rate}`, price?.[rate] ?? null);
+    for (const rate of ["cacheRead", "cacheWrite"] as const) demandAmount(`prices["${name}"].${rate}`, price[rate]);
+  }
+}
+
+/** The options that a run may override. */
+export function checkShared({ client, system }: { client?: Client | undefined; system?: System | undefined }): void {
+  demand(
+    !client || typeof client.messages?.create === "function",
+    "`client` must be an SDK client, such as `new Anthropic()`.",
+  );
+  const isBlocks = Array.isArray(system) && system.every((block) => typeof block?.text === "string");
+  demand(
+    system === undefined || typeof system === "string" || isBlocks,
+    "`system` must be a string or a list of text blocks.",
+  );
+}
+
+function isOwnTool(tool: AnyTool): tool is Tool {
+  return !("type" in tool);
+}
+
+function checkTool(tool: AnyTool, index: number): void {
+  demand(
+    isObject(tool) && !("input_schema" in tool),
+    `\`tools[${index}]\` must be made by tool(), or be one of the API's server tools.`,
+  );
+  const needsRunner = !isOwnTool(tool) && /^(bash|text_editor|memory|computer|browser)_/.test(tool.type);
+  demand(
+    !needsRunner,
+    `\`tools[${index}]\` is a tool that the API leaves to you to run. Define it with tool() instead.`,
+  );
+}
+
+function demandDistinctNames(tools: Anthropic.ToolUnion[]): void {
+  const names = tools.flatMap((tool) => ("name" in tool ? [tool.name] : []));
+  const twice = names.find((name, at) => names.indexOf(name) !== at);
+  demand(!twice, `Two tools are named ${twice}. Rename one; the finish tool's name is \`finishTool.name\`.`);
+}
+
+export function mergeLimits(plan: Plan, base: Setup["limits"], given: Limits | undefined): Setup["limits"] {
+  if (given === undefined) return base;
+  demandOptions("`limits`", given, ["steps", "rejections", "repeats", "timeMs", "tokens", "costUsd"]);
+  demandCount("limits.steps", given.steps, 1);
+  demandCount("limits.rejections", given.rejections, 0);
+  demandCount("limits.repeats", given.repeats, 2);
+  for (const name of ["timeMs", "tokens", "costUsd"] as const) demandAmount(`limits.${name}`, given[name]);
+  demandPrice(plan, "`limits.costUsd`", given.costUsd);
+  return Object.assign({ ...base }, compact(given));
+}
+
+export function demandPrice({ price, model }: Plan, owner: string, limit: number | undefined): void {
+  demand(
+    price || !Number.isFinite(limit),
+    `${owner} needs the price of ${model}. Add \`prices: { "${model}": { input, output } }\` to the agent, in dollars per million tokens.`,
+  );
+}

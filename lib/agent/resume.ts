@@ -1,0 +1,131 @@
+// From a stored record back to a result, or to a state that the loop can go on with.
+
+import { copy, freeze, isObject } from "../base/json.js";
+import { demand, demandOptions } from "../base/misuse.js";
+import { calling, finishing } from "../base/wording.js";
+import { closeCalls, failed } from "../loop/answers.js";
+import { drive } from "../loop/loop.js";
+import type { State } from "../loop/session.js";
+import { remind } from "../loop/text.js";
+import { blocksOf, isThinking, toolUses, withBlocks } from "../record/content.js";
+import { parseRecord } from "../record/parse.js";
+import { type Block, type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
+import { type Definition, demandPrice } from "./definition.js";
+import { freshState, parseInput, RUN_OPTIONS, toSetup, userMessage } from "./start.js";
+import type { ResumeOptions } from "./types.js";
+
+export async function restore({ plan }: Definition, run: Run): Promise<Run> {
+  if (!hasPayload(run)) return freeze(run);
+  demand(
+    plan.finish,
+    "This result has a payload, and this agent has no `finish` schema to read it with. Use parseRun().",
+  );
+  const checked = await plan.finish.check(plan.finish.wrap(run.payloadInput), false);
+  const faults = checked.issues?.map(({ path, message }) => `${path}: ${message}`).join("\n");
+  demand(
+    !checked.issues,
+    `The stored payload does not fit this agent's \`finish\` schema. parseRun() reads it untyped.\n${faults}`,
+  );
+  return freeze({ ...run, payload: copy(checked.value) });
+}
+
+export async function resume(definition: Definition, from: unknown, options: ResumeOptions): Promise<Run> {
+  demandOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
+  const { message, approvals } = options;
+  demand(
+    message === undefined || !approvals,
+    "Give `approvals` or `message`, not both: a message answers pending calls as not approved.",
+  );
+  const record = parseRecord(from);
+  const run = "stop" in record ? record : undefined;
+  if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) return restore(definition, run);
+
+  const setup = toSetup(definition, options);
+  const { plan, prefix, limits } = setup;
+  let state = toState(record, options, plan.model, prefix.fingerprint);
+  if (message !== undefined) {
+    const messages = followUp(state, plan.finishName, userMessage(message, "`message`"));
+    state = {
+      ...freshState(setup, { labels: state.labels, id: options.id }, messages, state.input),
+      calls: state.calls,
+    };
+  } else {
+    if (state.costUsd === undefined)
+      demandPrice({ ...plan, price: undefined, model: record.model }, "`limits.costUsd`", limits.costUsd);
+    if (approvals) approve(state, approvals);
+    if (!plan.format) state.progress.finalCall = undefined;
+    const endsInProse = run?.stop === "end_turn_without_finish";
+    if (endsInProse && plan.finishName) remind(state, plan.finishName);
+  }
+  return drive({ ...setup, state, input: await inputOf(definition, state), streaming: false });
+}
+
+function toState(record: Checkpoint, options: ResumeOptions, model: string, fingerprint: string): State {
+  const { version, startedAt, input, messages, usage, costUsd } = record;
+  return {
+    version,
+    id: options.id ?? record.id,
+    labels: { ...record.labels, ...options.labels },
+    model,
+    startedAt,
+    fingerprint,
+    input,
+    // Thinking is bound to the system prompt and tools that it was written under.
+    messages: fingerprint === record.fingerprint ? [...messages] : without(messages, isThinking),
+    usage,
+    costUsd,
+    turns: [...record.turns],
+    calls: [...record.calls],
+    progress: { ...record.progress },
+  };
+}
+
+function followUp(state: State, finishName: string | undefined, message: Message): Message[] {
+  closeCalls(state, finishName, (use) =>
+    failed(use, use.name === finishName ? finishing.unchecked : calling.notApproved),
+  );
+  const blocks = state.messages.flatMap(blocksOf);
+  const answered = new Set(blocks.flatMap((block) => ("tool_use_id" in block ? [block.tool_use_id] : [])));
+  const isUnanswered = (block: Block): boolean => block.type === "server_tool_use" && !answered.has(block.id);
+  // Only the API can answer its own tools, and it takes no new word from the user until it has.
+  const history = blocks.some(isUnanswered)
+    ? without(state.messages, (block) => isUnanswered(block) || isThinking(block))
+    : state.messages;
+  return [...history, message];
+}
+
+function without(messages: readonly Message[], isUnwanted: (block: Block) => boolean): Message[] {
+  return messages.flatMap((message) => {
+    if (typeof message.content === "string") return [message];
+    const content = message.content.filter((block) => !isUnwanted(block));
+    return content.length > 0 ? [withBlocks(message, content)] : [];
+  });
+}
+
+function approve(state: State, approvals: NonNullable<ResumeOptions["approvals"]>): void {
+  checkApprovals(state, approvals);
+  const { open } = state.progress;
+  if (open?.kind !== "calls") return;
+  const decided = Object.entries(copy(approvals)).map(([id, approval]) => ({ id, approval }));
+  state.progress.open = { ...open, approvals: [...open.approvals, ...decided] };
+}
+
+export function checkApprovals(record: Pick<Checkpoint, "messages">, approvals: unknown): void {
+  demand(isObject(approvals), "`approvals` must map call ids to `true` or `{ deny: reason }`.");
+  const ids = toolUses(blocksOf(record.messages.at(-1))).map(({ id }) => id);
+  for (const [id, approval] of Object.entries(approvals)) {
+    demand(
+      ids.includes(id),
+      `\`approvals\` names ${id}, which is not an open call. Open: ${ids.join(", ") || "none"}.`,
+    );
+    const isDenial = isObject(approval) && typeof approval.deny === "string";
+    demand(approval === true || isDenial, `\`approvals["${id}"]\` must be \`true\` or \`{ deny: reason }\`.`);
+  }
+}
+
+/** An input that no longer parses, such as a Date that became a string, is passed as stored: the run matters more. */
+async function inputOf({ input: schema, plan }: Definition, { input, messages }: State): Promise<unknown> {
+  if (!plan.verify) return undefined;
+  if (!schema) return input ?? freeze([...messages]);
+  return parseInput(schema, copy(input)).catch(() => input);
+}

@@ -1,0 +1,165 @@
+// From a caller's input and options to a run's first state.
+
+import { copy, formatPath, isObject, throughJson, valueAt } from "../base/json.js";
+import { demand, demandOptions, demandType, Misuse } from "../base/misuse.js";
+import { isBlank, messageOf } from "../base/text.js";
+import { sessionOf } from "../loop/execute.js";
+import { drive } from "../loop/loop.js";
+import type { Plan } from "../loop/plan.js";
+import { type Prefix, toPrefix } from "../loop/prefix.js";
+import type { Setup, State } from "../loop/session.js";
+import { type Block, type Message, type Run, VERSION } from "../record/run.js";
+import { NO_USAGE } from "../record/usage.js";
+import { validate } from "../schema/source.js";
+import type { Schema } from "../schema/standard.js";
+import { checkShared, type Definition, demandPrice, mergeLimits } from "./definition.js";
+import type { RunOptions } from "./types.js";
+
+export const RUN_OPTIONS = [
+  "signal",
+  "context",
+  "limits",
+  "client",
+  "system",
+  "id",
+  "labels",
+  "onEvent",
+  "onCheckpoint",
+  "parent",
+];
+
+/** An input that has been checked and rendered. */
+export interface Task {
+  messages: Message[];
+  /** What `verify` gets. */
+  input: unknown;
+  /** What is stored. */
+  json: unknown;
+}
+
+/** An input that the agent cannot take. */
+export class BadInput extends Misuse {}
+
+/** `content` stands in for what the agent's own `prompt` would render. */
+export async function toTask({ input: schema, prompt }: Definition, input: unknown, content?: string): Promise<Task> {
+  if (schema && prompt) {
+    const json = asJson(input);
+    const value = await parseInput(schema, input);
+    return { messages: [userMessage(content ?? prompt(value), "What `prompt` renders")], input: value, json };
+  }
+  if (typeof input === "string") return { messages: [userMessage(input, "The input")], input, json: input };
+  const isConversation =
+    Array.isArray(input) && input.every((message) => isObject(message) && message.role && message.content);
+  if (!isConversation)
+    throw new BadInput(
+      "The input must be text or a list of messages. For other values, give the agent `input` and `prompt`.",
+    );
+  if (input.at(-1)?.role === "assistant" || input.length === 0)
+    throw new BadInput("The list of messages must end with a user message.");
+  return { messages: throughJson(input) as Message[], input, json: undefined };
+}
+
+export async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
+  const result = await validate(schema, input).catch((thrown) => ({
+    complaints: [{ path: [], message: messageOf(thrown) }],
+  }));
+  if (!result.complaints) return result.value;
+  const faults = result.complaints.slice(0, 5).map(({ path, message }) => {
+    if (path.length === 0) return message;
+    return `\`${formatPath(path)}\`${valueAt(input, path) === undefined ? " is missing" : `: ${message}`}`;
+  });
+  throw new BadInput(`The input does not fit the agent's \`input\` schema: ${faults.join("; ")}.`);
+}
+
+function asJson(input: unknown): unknown {
+  try {
+    return throughJson(input);
+  } catch {
+    // Such an input still runs; only `verify` after a resume goes without it.
+    return undefined;
+  }
+}
+
+export function userMessage(content: unknown, owner: string): Message {
+  if (typeof content === "string" && !isBlank(content)) return { role: "user", content: content.toWellFormed() };
+  const isBlocks =
+    Array.isArray(content) && content.length > 0 && content.every((block) => isObject(block) && block.type);
+  if (isBlocks) return { role: "user", content: throughJson(content) as Block[] };
+  throw new BadInput(`${owner} must be text or content blocks, and not empty.`);
+}
+
+export function start(
+  definition: Definition,
+  task: Task,
+  options: RunOptions,
+  streaming: boolean = false,
+): Promise<Run> {
+  demandOptions("A run", options, RUN_OPTIONS);
+  const setup = toSetup(definition, options);
+  const state = freshState(setup, options, task.messages, task.json);
+  return drive({ ...setup, state, input: task.input, streaming });
+}
+
+export function freshState(
+  { plan, prefix }: { plan: Plan; prefix: Prefix },
+  { id, labels }: RunOptions,
+  messages: Message[],
+  input: unknown,
+): State {
+  return {
+    version: VERSION,
+    id: id ?? crypto.randomUUID(),
+    labels: { ...labels },
+    model: plan.model,
+    startedAt: new Date().toISOString(),
+    fingerprint: prefix.fingerprint,
+    input,
+    messages,
+    usage: NO_USAGE,
+    costUsd: plan.price && 0,
+    turns: [],
+    calls: [],
+    progress: { rejections: 0, reminders: 0, cutOffs: 0 },
+  };
+}
+
+export function toSetup(definition: Definition, options: RunOptions): Omit<Setup, "state" | "input" | "streaming"> {
+  const { plan } = definition;
+  const { signal, context, system, onEvent, onCheckpoint } = options;
+  checkShared(options);
+  checkTags(options);
+  demand(
+    context !== undefined || !definition.needsContext,
+    "This agent or one of its tools declares a context. Pass `context` to the run.",
+  );
+  demand(
+    !signal || typeof signal.addEventListener === "function",
+    "`signal` must be an AbortSignal, such as `controller.signal`.",
+  );
+  demand(!options.parent || options.parent.signal, "`parent` must be the second argument of a tool's `run`.");
+  demandType("onEvent", onEvent, "function");
+  demandType("onCheckpoint", onCheckpoint, "function");
+  const parent = sessionOf(options.parent);
+  for (let above = parent; above; above = above.parent)
+    demandPrice(plan, "The parent's `limits.costUsd`", above.limits.costUsd);
+  return {
+    plan,
+    client: options.client ?? definition.client(),
+    prefix: system === undefined ? plan.prefix : toPrefix(copy(system), plan.prefix.plain.tools ?? [], plan.cache),
+    limits: mergeLimits(plan, definition.limits, options.limits),
+    context,
+    signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
+    parent,
+    onEvent,
+    onCheckpoint,
+  };
+}
+
+export function checkTags({ id, labels = {} }: Pick<RunOptions, "id" | "labels">): void {
+  demandType("id", id, "string");
+  const isTag = (value: unknown): boolean => ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
+  demand(
+    isObject(labels) && Object.values(labels).every(isTag),
+    "`labels` must be an object of strings, numbers and booleans.",
+  );
+}

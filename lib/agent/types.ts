@@ -1,0 +1,185 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import type { RunEvent } from "../loop/events.js";
+import type { Evidence, Limits, Params, ToolContext } from "../loop/plan.js";
+import type { System } from "../loop/prefix.js";
+import type { Client } from "../model/client.js";
+import type { Price } from "../model/prices.js";
+import type {
+  Approval,
+  Block,
+  Call,
+  Checkpoint,
+  FailedCall,
+  FinalCallStop,
+  Message,
+  Run,
+  SucceededCall,
+} from "../record/run.js";
+import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
+import type { ContextType } from "./context.js";
+import type { Tool } from "./tool.js";
+
+/** A tool that the API runs itself, such as web search. It is passed through. */
+export type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
+export type AnyTool = Tool | ServerTool;
+
+/** Text, or the content blocks of one user message. */
+export type Content = string | readonly Block[];
+export type Conversation = string | readonly Message[];
+
+type Verdict = string | boolean | null | undefined;
+
+/** The options of `defineAgent`. */
+export interface AgentOptions<
+  Finish extends Schema | undefined = Schema | undefined,
+  Input extends Schema | undefined = Schema | undefined,
+  Tools extends readonly AnyTool[] = readonly AnyTool[],
+  Context = unknown,
+> {
+  model: Anthropic.Model;
+  /** Any SDK client: first-party, Bedrock, Vertex or Foundry. By default `new Anthropic()`, made at first use. */
+  client?: Client | undefined;
+  system?: System | undefined;
+  /** Your tools, and the API's server tools. */
+  tools?: Tools;
+  /** With `prompt`: the agent takes this schema's value instead of text. */
+  input?: Input;
+  /** Renders the `input` value. The model sees nothing else of it. */
+  prompt?(input: OutputOf<Input>): Content;
+  /** From `contextOf`. Every run must then be given that context. */
+  context?: ContextType<Context>;
+  /** The schema of the result. Without it the agent is a plain one, and ends on `end_turn` with text. */
+  finish?: Finish;
+  /** How the finish tool is presented to the model. */
+  finishTool?: { name?: string; description?: string };
+  /**
+   * How the result is asked for. `"tool"`: by the finish tool. `"final_call"`: by one more request, without tools,
+   * after the model ends its turn. `"format"`: by an output format on every request.
+   * @default "tool"
+   */
+  exit?: "tool" | "final_call" | "format";
+  /** Stops after which a final call still asks for a payload. The run keeps its `stop`. */
+  finalCallAfter?: readonly FinalCallStop[];
+  /** How often an ending in prose is answered with a request to call the finish tool. @default 0 */
+  reminders?: number;
+  /**
+   * For a finish call beside other calls. `"defer"` runs the others and asks the model to finish again with their
+   * results. `"accept"` takes a valid finish and runs nothing.
+   * @default "defer"
+   */
+  finishWithOthers?: "defer" | "accept";
+  /**
+   * Checks a payload against what was really done. Return a string, which the model reads, or `false` to reject it.
+   * This is the defence against a false `resolved`, and against a tool result that tells the model to finish.
+   */
+  verify?(
+    payload: OutputOf<Finish>,
+    evidence: Evidence<
+      CallOf<Tools[number]>,
+      Input extends Schema ? OutputOf<Input> : Conversation,
+      ContextOf<Context, Tools>
+    >,
+    // biome-ignore lint/suspicious/noConfusingVoidType: a `verify` that returns nothing accepts
+  ): Verdict | void | Promise<Verdict | void>;
+  /** Mends slips that have one reading, without another request, and notes them in `turns`. @default false */
+  repair?: boolean;
+  /** Makes every tool strict. A schema that strict mode cannot express is refused here. @default false */
+  strict?: boolean;
+  limits?: Limits;
+  /** The output cap of a request. A turn that is cut off is discarded and asked again with twice the cap. @default 8192 */
+  maxTokens?: number;
+  /** How far the cap may be raised. By default four times `maxTokens`. */
+  maxTokensCeiling?: number;
+  /** `false` runs a turn's calls in order. @default true */
+  parallelTools?: boolean;
+  /** Sets prompt-cache marks on the shared prefix and, if there are tools, on the conversation. @default true */
+  cache?: boolean;
+  /** Prices by model, over the built-in table. */
+  prices?: Readonly<Record<string, Price>>;
+  /** Other request fields, such as `thinking`, `output_config.effort` or `metadata`. */
+  params?: Params;
+}
+
+interface CommonRunOptions<P, C extends Call> {
+  /** Ends the run at once with `interrupted`. */
+  signal?: AbortSignal | undefined;
+  /** Merged over the agent's, key by key. */
+  limits?: Limits | undefined;
+  client?: Client | undefined;
+  /** Replaces the agent's system prompt. */
+  system?: System | undefined;
+  /** The run's id. By default a random UUID. */
+  id?: string | undefined;
+  /** Your own tags, stored with the run. */
+  labels?: Checkpoint["labels"] | undefined;
+  /** Hears each event. It is not awaited, and a throw does no harm. */
+  onEvent?(event: RunEvent<P, C>): unknown;
+  /** Awaited after each reply, before each tool starts and after each result. A throw ends the run. */
+  onCheckpoint?(checkpoint: Checkpoint<C>): unknown;
+  /** A tool's second argument. This run then shares that run's signal and budgets, and counts in its usage. */
+  parent?: ToolContext | undefined;
+}
+
+/** The options of one run. `context` is required if the agent or one of its tools declares one. */
+export type RunOptions<P = unknown, Context = unknown, C extends Call = Call> = CommonRunOptions<P, C> & Given<Context>;
+
+export type Given<Context> = unknown extends Context ? { context?: unknown } : { context: Context };
+
+/** The options of `agent.resume`. A run's options are not stored, so give them again. */
+export type ResumeOptions<P = unknown, Context = unknown, C extends Call = Call> = RunOptions<P, Context, C> & {
+  /** The person's next word. It starts a new run, with a new id and fresh limits, on the same history. */
+  message?: Content | undefined;
+  /** Decisions on `pending` calls, by call id. */
+  approvals?: Readonly<Record<string, Approval>> | undefined;
+};
+
+type Rest<Context, Options> = unknown extends Context ? [options?: Options] : [options: Options];
+
+/** A run's events as they happen. Breaking out of the iteration interrupts the run. */
+export interface RunStream<P = unknown, C extends Call = Call> extends AsyncIterable<RunEvent<P, C>> {
+  /** Settles whether or not anyone iterates. */
+  readonly result: Promise<Run<P, C>>;
+}
+
+/** An agent serves any number of runs at once. Its functions work detached from it. */
+export interface Agent<P = unknown, Input = Conversation, Context = unknown, C extends Call = Call> {
+  /** Runs to a named stop. It resolves for every stop, and rejects only for misuse. */
+  run(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<Run<P, C>>;
+  /**
+   * Calls the agent like a function. It resolves to the payload, or for a plain agent to its text.
+   * @throws {UnfinishedRunError} If the run has neither.
+   */
+  invoke(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<[P] extends [never] ? string : P>;
+  /** The same run as `run`, over a streamed connection, with its events. */
+  stream(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): RunStream<P, C>;
+  /** Continues from a checkpoint or a result, also one that another process stored as JSON. */
+  resume(from: Checkpoint | string, ...options: Rest<Context, ResumeOptions<P, Context, C>>): Promise<Run<P, C>>;
+  /**
+   * Restores a stored result, parsing its payload anew with the agent's schema. `verify` does not run again.
+   * @throws If the record is damaged, or its payload no longer fits.
+   */
+  parse(json: unknown): Promise<Run<P, C>>;
+}
+
+export type CallOf<T> =
+  | FailedCall
+  | (T extends Tool<infer Name, infer S, infer Result, infer _>
+      ? SucceededCall<Name, InputOf<S>, AsJson<Result>>
+      : never);
+
+/** The agent's own context, and that of each of its tools. */
+export type ContextOf<Own, Tools extends readonly AnyTool[]> = Own &
+  (Needs<Tools[number]> extends (context: infer All) => void ? All : unknown);
+
+type Needs<T> = T extends { readonly context?: ContextType<infer Context> }
+  ? (context: Context) => void
+  : (context: unknown) => void;
+
+/** A tool's return type after its trip through JSON. */
+type AsJson<T> = unknown extends T ? T : T extends Checkpoint ? unknown : T extends void ? null : Stored<T>;
+
+type Stored<T> = T extends { toJSON(): infer Json }
+  ? Json
+  : T extends object
+    ? { readonly [K in keyof T]: Stored<T[K]> }
+    : T;

@@ -1,0 +1,23 @@
+export { defineAgent } from "./agent/agent.js";
+export { contextOf } from "./agent/context.js";
+export { route } from "./agent/route.js";
+export { type Tool, tool } from "./agent/tool.js";
+export type { Agent, AgentOptions, ResumeOptions, RunOptions, RunStream } from "./agent/types.js";
+export { UnfinishedRunError } from "./agent/unfinished.js";
+export type { RunEvent } from "./loop/events.js";
+export type { Limits, ToolContext } from "./loop/plan.js";
+export type { Client } from "./model/client.js";
+export { parseRun } from "./record/parse.js";
+export type {
+  Call,
+  Checkpoint,
+  FailedCall,
+  FinishedRun,
+  Run,
+  Stop,
+  SucceededCall,
+  Turn,
+  UnfinishedRun,
+  Usage,
+} from "./record/run.js";
+export type { Schema } from "./schema/standard.js";

@@ -1,0 +1,75 @@
+// Runs one call of one tool.
+
+import { isObject, isTooDeep, throughJson } from "../base/json.js";
+import { clip, messageOf } from "../base/text.js";
+import { after } from "../base/waiting.js";
+import { calling } from "../base/wording.js";
+import type { ToolUse } from "../record/content.js";
+import { type Call, hasPayload, type Run, VERSION } from "../record/run.js";
+import type { Accepted } from "../schema/contract.js";
+import { failed } from "./answers.js";
+import type { PlannedTool, ToolContext } from "./plan.js";
+import type { Session } from "./session.js";
+import { traceTool } from "./tracing.js";
+
+export interface ReadyCall {
+  use: ToolUse;
+  tool: PlannedTool;
+  checked: Accepted;
+}
+
+const SESSION = Symbol("finial.session");
+const MAX_ERROR_LENGTH = 4000;
+const MAX_RESULT_DEPTH = 500;
+
+/** The run whose tool was given this argument. */
+export function sessionOf(parent: ToolContext | undefined): Session | undefined {
+  return parent && Reflect.get(parent, SESSION);
+}
+
+/** Never rejects, and never waits for a tool past its timeout or the run's halt. */
+export function execute(session: Session, ready: ReadyCall): Promise<Call> {
+  const { use, tool, checked } = ready;
+  return traceTool(use.id, use.name, async () => {
+    const controller = new AbortController();
+    let cancelTimer = (): void => {};
+    let abandon = (): void => {};
+    const call = await new Promise<Call>((resolve) => {
+      const giveUp = (why: string): void => {
+        resolve(failed(use, why));
+        controller.abort();
+      };
+      abandon = () => giveUp(calling.outcomeUnknown);
+      session.running.add(abandon);
+      cancelTimer = after(tool.timeoutMs, () => giveUp(calling.timedOut(tool.timeoutMs ?? 0)));
+      const about = { signal: controller.signal, callId: use.id, context: session.context, [SESSION]: session };
+      new Promise((settle) => settle(tool.run(checked.value, about))).then(
+        (returned) => resolve(toCall(ready, returned)),
+        (thrown) => resolve(failed(use, calling.failed(clip(messageOf(thrown), MAX_ERROR_LENGTH)))),
+      );
+    });
+    cancelTimer();
+    session.running.delete(abandon);
+    return call;
+  });
+}
+
+function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
+  try {
+    let value = returned;
+    if (isRun(value)) {
+      // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
+      if (!hasPayload(value) && value.stop !== "end_turn") return failed(use, calling.childStopped(value.stop));
+      value = hasPayload(value) ? value.payload : value.output;
+    }
+    const result = throughJson(value);
+    if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
+    return { id: use.id, name: use.name, input: checked.input, ok: true, result };
+  } catch (thrown) {
+    return failed(use, calling.unencodable(clip(messageOf(thrown), MAX_ERROR_LENGTH)));
+  }
+}
+
+function isRun(value: unknown): value is Run {
+  return isObject(value) && value.version === VERSION && "stop" in value && "fingerprint" in value && "turns" in value;
+}

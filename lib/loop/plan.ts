@@ -1,0 +1,77 @@
+// An agent's definition after it has been checked and converted: all that its runs share.
+
+import type Anthropic from "@anthropic-ai/sdk";
+import type { Request } from "../model/client.js";
+import type { Price } from "../model/prices.js";
+import type { Call, Message, Stop } from "../record/run.js";
+import type { Contract } from "../schema/contract.js";
+import type { Prefix } from "./prefix.js";
+
+/** The first limit to trip ends the run. `Infinity` lifts one. */
+export interface Limits {
+  /** Replies from the model. The final call is exempt. @default 40 */
+  steps?: number | undefined;
+  /** Rejected results that the model may correct. @default 3 */
+  rejections?: number | undefined;
+  /** Times that the same calls may give the same results. @default 5 */
+  repeats?: number | undefined;
+  /** Wall-clock time. It starts anew on `resume`. */
+  timeMs?: number | undefined;
+  /** The sum of all four usage counters, checked before each request. */
+  tokens?: number | undefined;
+  /** Estimated dollars, checked before each request. */
+  costUsd?: number | undefined;
+}
+
+/** The second argument of a tool's `run`. Pass it as `parent` when the tool runs another agent. */
+export interface ToolContext<Context = unknown> {
+  /** Aborts when the run is halted or the call times out. */
+  readonly signal: AbortSignal;
+  /** The same across resumes, so it serves as an idempotency key. */
+  readonly callId: string;
+  readonly context: Context;
+}
+
+/** What `verify` may look at. */
+export interface Evidence<C extends Call = Call, Input = unknown, Context = unknown> {
+  readonly calls: readonly C[];
+  readonly messages: readonly Message[];
+  readonly input: Input;
+  readonly context: Context;
+}
+
+export interface PlannedTool {
+  readonly contract: Contract;
+  readonly timeoutMs?: number | undefined;
+  readonly idempotent?: boolean | undefined;
+  readonly polling?: boolean | undefined;
+  readonly needsApproval?: boolean | ((input: unknown, about: Omit<ToolContext, "signal">) => unknown) | undefined;
+  run(input: unknown, about: ToolContext): unknown;
+}
+
+export type Params = Partial<Omit<Request, "model" | "messages" | "system" | "tools" | "max_tokens" | "stream">>;
+
+export interface Plan {
+  readonly model: string;
+  readonly price: Price | undefined;
+  readonly params: Params;
+  readonly prefix: Prefix;
+  readonly maxTokens: number;
+  readonly maxTokensCeiling: number;
+  readonly tools: ReadonlyMap<string, PlannedTool>;
+  /** Whether there are tools besides the finish tool, the API's own included. */
+  readonly hasTools: boolean;
+  readonly parallelTools: boolean;
+  readonly cache: boolean;
+  readonly repair: boolean;
+  /** `undefined` for a plain agent, as is `finish`. */
+  readonly exit: "tool" | "final_call" | "format" | undefined;
+  readonly finish: Contract | undefined;
+  /** The finish tool's name, if there is one. */
+  readonly finishName: string | undefined;
+  readonly format: Anthropic.JSONOutputFormat | undefined;
+  readonly finalCallAfter: readonly Stop[];
+  readonly finishWithOthers: "defer" | "accept";
+  readonly reminders: number;
+  readonly verify: ((payload: unknown, evidence: Evidence) => unknown) | undefined;
+}

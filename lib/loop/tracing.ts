@@ -1,0 +1,59 @@
+// Spans by OpenTelemetry's GenAI conventions. They hold names, ids and counts, never content.
+
+import { type Attributes, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { type Call, hasPayload, type Run } from "../record/run.js";
+import { wholeInput } from "../record/usage.js";
+
+const tracer = (): ReturnType<typeof trace.getTracer> => trace.getTracer("finial");
+
+export function traceRun(id: string, model: string, work: () => Promise<Run>): Promise<Run> {
+  const attributes = {
+    "gen_ai.operation.name": "invoke_agent",
+    "gen_ai.provider.name": "anthropic",
+    "gen_ai.request.model": model,
+    "finial.run.id": id,
+  };
+  return within("invoke_agent", attributes, work, (span, run) => {
+    span.setAttributes({
+      "finial.stop": run.stop,
+      "finial.steps": run.steps,
+      "finial.cost_usd": run.costUsd,
+      "gen_ai.usage.input_tokens": wholeInput(run.usage),
+      "gen_ai.usage.output_tokens": run.usage.outputTokens,
+    });
+    if (!hasPayload(run) && run.stop !== "end_turn" && run.stop !== "needs_approval") fail(span, run.stop);
+  });
+}
+
+export function traceTool(id: string, name: string, work: () => Promise<Call>): Promise<Call> {
+  const attributes = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": name,
+    "gen_ai.tool.type": "function",
+    "gen_ai.tool.call.id": id,
+  };
+  return within(`execute_tool ${name}`, attributes, work, (span, call) => call.ok || fail(span, "tool_error"));
+}
+
+function within<T>(
+  name: string,
+  attributes: Attributes,
+  work: () => Promise<T>,
+  describe: (span: Span, outcome: T) => void,
+): Promise<T> {
+  return tracer().startActiveSpan(name, { attributes }, (span) => (span.isRecording() ? recorded(span) : work()));
+
+  async function recorded(span: Span): Promise<T> {
+    try {
+      const outcome = await work();
+      describe(span, outcome);
+      return outcome;
+    } finally {
+      span.end();
+    }
+  }
+}
+
+function fail(span: Span, type: string): void {
+  span.setAttribute("error.type", type).setStatus({ code: SpanStatusCode.ERROR });
+}
