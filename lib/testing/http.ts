@@ -1,0 +1,109 @@
+// The API's side of the wire: a real SDK client over a `fetch` that never leaves the process.
+
+import Anthropic from "@anthropic-ai/sdk";
+import type { JsonObject } from "../base/json.js";
+import { onAbort } from "../base/waiting.js";
+import type { Request } from "../model/client.js";
+import { STATUS_BY_TYPE } from "../model/errors.js";
+
+/** A real SDK client that remembers what it was sent. */
+export type TestClient = Anthropic & {
+  /** The bodies of its requests, oldest first, as they went over the wire. */
+  readonly requests: Anthropic.MessageCreateParams[];
+};
+
+export interface TestClientOptions {
+  /** The SDK's own retries, each of which takes a turn. @default 0 */
+  maxRetries?: number;
+  /** How many of the latest requests `requests` holds. @default 10000 */
+  keep?: number;
+}
+
+export function testClient(
+  respond: (request: Request, bytes: number) => Response | Promise<Response>,
+  { maxRetries = 0, keep = 10_000 }: TestClientOptions,
+): TestClient {
+  const requests: Request[] = [];
+  let count = 0;
+  const fetch = async (_url: unknown, init?: RequestInit): Promise<Response> => {
+    const body = String(init?.body);
+    const request: Request = JSON.parse(body);
+    if (requests.push(request) > keep) requests.shift();
+    const requestId = `req_${++count}`;
+    const response = await new Promise<Response>((resolve, reject) => {
+      onAbort(init?.signal ?? undefined, () => reject(init?.signal?.reason));
+      Promise.resolve(respond(request, body.length)).then(resolve, reject);
+    });
+    if (!response.headers.has("request-id")) response.headers.set("request-id", requestId);
+    return response;
+  };
+  const client = new Anthropic({
+    apiKey: "not-a-key",
+    authToken: null,
+    baseURL: "http://127.0.0.1",
+    fetch,
+    maxRetries,
+  });
+  return Object.assign(client, { requests });
+}
+
+export function jsonResponse(body: unknown, status: number = 200, headers: Record<string, string> = {}): Response {
+  return new Response(JSON.stringify(body), { status, headers: { "content-type": "application/json", ...headers } });
+}
+
+export function errorResponse(status: number, message: string, headers?: Record<string, string>): Response {
+  const type = Object.keys(STATUS_BY_TYPE).find((name) => STATUS_BY_TYPE[name] === status) ?? "api_error";
+  return jsonResponse({ type: "error", error: { type, message } }, status, headers);
+}
+
+export function sseResponse(text: string): Response {
+  return new Response(text, { headers: { "content-type": "text/event-stream" } });
+}
+
+export interface WireMessage extends JsonObject {
+  content: JsonObject[];
+}
+
+/** A message over the transport that the request asked for. With `breaks`, the connection drops before its end. */
+export function messageResponse(message: WireMessage, request: Request, breaks: boolean = false): Response {
+  if (!request.stream && breaks) throw new TypeError("terminated");
+  if (!request.stream) return jsonResponse(message);
+  const { content, stop_reason, stop_sequence, stop_details, usage, ...head } = message;
+  const events = [
+    {
+      type: "message_start",
+      message: { ...head, content: [], stop_reason: null, usage: { ...Object(usage), output_tokens: 1 } },
+    },
+    ...content.flatMap(blockEvents),
+    { type: "message_delta", delta: { stop_reason, stop_sequence, stop_details }, usage },
+    { type: "message_stop" },
+  ];
+  const sent = breaks ? events.slice(0, Math.max(1, events.length - 3)) : events;
+  return sseResponse(sent.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+}
+
+function blockEvents(block: JsonObject, index: number): { type: string }[] {
+  const inPieces = (text: unknown, type: string, key: string): JsonObject[] =>
+    (String(text).match(/[\s\S]{1,16}/gu) ?? []).map((piece) => ({ type, [key]: piece }));
+  let [start, deltas]: [JsonObject, JsonObject[]] = [block, []];
+  if (block.type === "text") [start, deltas] = [{ ...block, text: "" }, inPieces(block.text, "text_delta", "text")];
+  if (block.type === "tool_use" || block.type === "server_tool_use") {
+    [start, deltas] = [
+      { ...block, input: {} },
+      inPieces(JSON.stringify(block.input), "input_json_delta", "partial_json"),
+    ];
+  }
+  if (block.type === "thinking") {
+    start = { ...block, thinking: "", signature: "" };
+    deltas = [
+      ...inPieces(block.thinking, "thinking_delta", "thinking"),
+      { type: "signature_delta", signature: block.signature },
+    ];
+  }
+  const event = (type: string, fields?: JsonObject): { type: string } => ({ type, ...{ index }, ...fields });
+  return [
+    event("content_block_start", { content_block: start }),
+    ...deltas.map((delta) => event("content_block_delta", { delta })),
+    event("content_block_stop"),
+  ];
+}

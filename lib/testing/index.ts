@@ -1,0 +1,3 @@
+export type { TestClient } from "./http.js";
+export { type Exchange, replayClient } from "./replay.js";
+export { type ScriptedTurn, scriptedClient } from "./scripted.js";

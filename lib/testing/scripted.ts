@@ -1,0 +1,133 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import type { JsonObject } from "../base/json.js";
+import { demand, Misuse } from "../base/misuse.js";
+import { messageOf, plural } from "../base/text.js";
+import type { Request } from "../model/client.js";
+import {
+  errorResponse,
+  messageResponse,
+  type TestClient,
+  type TestClientOptions,
+  testClient,
+  type WireMessage,
+} from "./http.js";
+import { objection, signature } from "./rules.js";
+
+/** Text, a tool call, thinking, or any block as the API writes it. */
+export type ScriptedBlock =
+  | string
+  | { call: string; input?: unknown; id?: string }
+  | { thinking: string }
+  | { type: string; [field: string]: unknown };
+
+interface ScriptedMessage {
+  content: readonly ScriptedBlock[];
+  /** By default `tool_use` if there is a call, else `end_turn`. */
+  stop_reason?: string | null;
+  /** By default a token for every four characters. */
+  usage?: Partial<Anthropic.Usage>;
+  /** The connection drops before the reply is complete. */
+  breaks?: boolean;
+  [field: string]: unknown;
+}
+
+interface ScriptedError {
+  status: number;
+  message?: string;
+  headers?: Record<string, string>;
+}
+
+/** One reply: a block, a list of blocks, a message with its own stop reason or usage, an HTTP error, or a raw response. */
+export type ScriptedTurn = ScriptedBlock | readonly ScriptedBlock[] | ScriptedMessage | ScriptedError | Response;
+
+type Script =
+  | readonly ScriptedTurn[]
+  | ((request: Anthropic.MessageCreateParams, index: number) => ScriptedTurn | Promise<ScriptedTurn>);
+
+const CHARS_PER_TOKEN = 4;
+
+/**
+ * A real SDK client that answers from a script, streamed or not. A request that the API would refuse gets a 400 and
+ * takes no turn. If the script runs out or throws, the run rejects: that is a fault of the test, and no stop.
+ *
+ * @param script The turns in order, or a function of the request.
+ * @example
+ * const client = scriptedClient([
+ *   ["Let me look.", { call: "lookup_order", input: { id: "A1" } }],
+ *   { call: "finish", input: { status: "resolved", answer: "It ships today." } },
+ * ]);
+ */
+export function scriptedClient(script: Script, options: TestClientOptions = {}): TestClient {
+  demand(
+    Array.isArray(script) || typeof script === "function",
+    "scriptedClient() takes a list of turns, or a function of the request.",
+  );
+  let taken = 0;
+  return testClient(async (request, bytes) => {
+    const refusal = objection(request);
+    if (refusal) return errorResponse(400, refusal);
+    const turn = await nextTurn(script, request, taken++);
+    if (turn instanceof Response) return turn;
+    if (typeof turn === "object" && "status" in turn && typeof turn.status === "number") {
+      const { status, message = "A scripted error.", headers } = turn as ScriptedError;
+      return errorResponse(status, message, headers);
+    }
+    const { breaks, ...message } = asMessage(turn as Exclude<ScriptedTurn, ScriptedError | Response>);
+    return messageResponse(toWire(message, request, bytes), request, breaks);
+  }, options);
+}
+
+async function nextTurn(script: Script, request: Request, index: number): Promise<ScriptedTurn> {
+  let turn: ScriptedTurn | undefined;
+  try {
+    turn = typeof script === "function" ? await script(request, index) : script[index];
+  } catch (cause) {
+    throw new Misuse(`The script threw at request ${index + 1}: ${messageOf(cause)}`, { cause });
+  }
+  demand(
+    turn !== undefined && turn !== null,
+    `The script ran out after ${plural(index, "turn")}, and the run asked for another.`,
+  );
+  return turn;
+}
+
+function asMessage(turn: ScriptedBlock | readonly ScriptedBlock[] | ScriptedMessage): ScriptedMessage {
+  if (Array.isArray(turn)) return { content: turn };
+  const isMessage = typeof turn === "object" && "content" in turn && (!("type" in turn) || turn.type === "message");
+  return isMessage ? (turn as ScriptedMessage) : { content: [turn as ScriptedBlock] };
+}
+
+function toWire({ content: blocks, usage, ...rest }: ScriptedMessage, request: Request, bytes: number): WireMessage {
+  let thoughts = 0;
+  const content = blocks.map((block, at): JsonObject => {
+    // By position, so that a run resumed in another process goes on with ids of its own.
+    const id = `toolu_${request.messages.length}_${at}`;
+    if (typeof block === "string") return { type: "text", text: block };
+    if ("type" in block) return block.type === "tool_use" ? { id, ...block } : block;
+    if ("thinking" in block)
+      return { type: "thinking", thinking: block.thinking, signature: signature(request, thoughts++) };
+    demand(typeof block.call === "string", `The script holds something that is no block: ${JSON.stringify(block)}`);
+    return {
+      type: "tool_use",
+      id: block.id ?? id,
+      name: block.call,
+      input: block.input === undefined ? {} : block.input,
+    };
+  });
+  const tokens = (characters: number): number => Math.ceil(characters / CHARS_PER_TOKEN);
+  return {
+    id: `msg_${request.messages.length}`,
+    type: "message",
+    role: "assistant",
+    model: request.model,
+    content,
+    stop_reason: content.some(({ type }) => type === "tool_use") ? "tool_use" : "end_turn",
+    stop_sequence: null,
+    usage: {
+      input_tokens: tokens(bytes - (request.stream ? ',"stream":true'.length : 0)),
+      output_tokens: tokens(JSON.stringify(content).length),
+      ...usage,
+    },
+    ...rest,
+  };
+}
