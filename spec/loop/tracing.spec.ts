@@ -1,0 +1,44 @@
+import { context, SpanStatusCode, trace } from "@opentelemetry/api";
+import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
+import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { beforeEach, expect, test } from "vitest";
+import { finish, lookup, never, refund, shop } from "../support/shop";
+
+const exporter = new InMemorySpanExporter();
+context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
+beforeEach(() => exporter.reset());
+
+const span = (name) => exporter.getFinishedSpans().find((found) => found.name === name);
+
+test("a run's span holds its tools' and the SDK's, with the stop and no content", async () => {
+  const run = await shop([[lookup("PRIVATE"), refund()], finish()], {
+    refund: { run: () => Promise.reject(new Error("PRIVATE")) },
+  }).go({}, "PRIVATE");
+  const root = span("invoke_agent");
+  expect(root.attributes).toMatchObject({
+    "gen_ai.operation.name": "invoke_agent",
+    "finial.stop": "finish",
+    "gen_ai.usage.output_tokens": run.usage.outputTokens,
+  });
+  const children = exporter
+    .getFinishedSpans()
+    .filter((child) => child.parentSpanContext?.spanId === root.spanContext().spanId);
+  expect(children.map(({ name }) => name).sort()).toEqual([
+    "anthropic.messages.create",
+    "anthropic.messages.create",
+    "execute_tool lookup",
+    "execute_tool refund",
+  ]);
+  expect(span("execute_tool refund").status.code).toBe(SpanStatusCode.ERROR);
+  expect(
+    JSON.stringify(exporter.getFinishedSpans().map(({ attributes, events, status }) => [attributes, events, status])),
+  ).not.toContain("PRIVATE");
+});
+
+test("a tool that hangs does not leave its span open", async () => {
+  await shop([refund()], { refund: { run: never } }).go({ limits: { timeMs: 300 } });
+  await new Promise(setImmediate);
+  expect(span("invoke_agent").attributes).toMatchObject({ "finial.stop": "deadline", "error.type": "deadline" });
+  expect(span("execute_tool refund").attributes["error.type"]).toBe("tool_error");
+});

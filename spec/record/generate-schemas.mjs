@@ -1,0 +1,17 @@
+// Writes schemas/ from the definitions that parseRun() checks with. With --check, fails if they are stale instead.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { z } from "zod";
+import { defineFormats } from "../../dist/record/format.js";
+
+for (const [name, format] of Object.entries(defineFormats())) {
+  const file = new URL(`../../schemas/${name}.v1.json`, import.meta.url);
+  const schema = {
+    title: `A finial ${name}, format version 1`,
+    ...z.toJSONSchema(format, { io: "input", reused: "ref" }),
+  };
+  const text = `${JSON.stringify(schema, null, 2)}\n`;
+  if (!process.argv.includes("--check")) writeFileSync(file, text);
+  else if (readFileSync(file, "utf8") !== text)
+    throw new Error(`schemas/${name}.v1.json is stale. Run: npm run schemas`);
+}
