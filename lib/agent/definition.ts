@@ -226,3 +226,7 @@ export function demandPrice({ price, model }: Plan, owner: string, limit: number
     `${owner} needs the price of ${model}. Add \`prices: { "${model}": { input, output } }\` to the agent, in dollars per million tokens.`,
   );
 }
+
+export function demandContext({ needsContext }: Definition, context: unknown): void {
+  demand(context !== undefined || !needsContext, "This agent or one of its tools declares a context. Pass `context`.");
+}

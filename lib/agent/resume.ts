@@ -32,14 +32,11 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
 export async function resume(definition: Definition, from: unknown, options: ResumeOptions): Promise<Run> {
   demandOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
   const { message, approvals } = options;
-  demand(
-    message === undefined || !approvals,
-    "Give `approvals` or `message`, not both: a message answers pending calls as not approved.",
-  );
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
   if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) return restore(definition, run);
 
+  checkOrder(record, options);
   const setup = toSetup(definition, options);
   const { plan, prefix, limits } = setup;
   let state = toState(record, options, plan.model, prefix.fingerprint);
@@ -103,14 +100,23 @@ function without(messages: readonly Message[], isUnwanted: (block: Block) => boo
 }
 
 function approve(state: State, approvals: NonNullable<ResumeOptions["approvals"]>): void {
-  checkApprovals(state, approvals);
   const { open } = state.progress;
   if (open?.kind !== "calls") return;
   const decided = Object.entries(copy(approvals)).map(([id, approval]) => ({ id, approval }));
   state.progress.open = { ...open, approvals: [...open.approvals, ...decided] };
 }
 
-export function checkApprovals(record: Pick<Checkpoint, "messages">, approvals: unknown): void {
+/** Checks what a record is to be resumed with. */
+export function checkOrder(
+  record: Checkpoint,
+  { message, approvals }: Pick<ResumeOptions, "message" | "approvals">,
+): void {
+  if (message !== undefined) userMessage(message, "`message`");
+  if (!approvals) return;
+  demand(
+    message === undefined,
+    "Give `approvals` or `message`, not both: a message answers pending calls as not approved.",
+  );
   demand(isObject(approvals), "`approvals` must map call ids to `true` or `{ deny: reason }`.");
   const ids = toolUses(blocksOf(record.messages.at(-1))).map(({ id }) => id);
   for (const [id, approval] of Object.entries(approvals)) {

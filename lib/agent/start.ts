@@ -12,7 +12,7 @@ import { type Block, type Message, type Run, VERSION } from "../record/run.js";
 import { NO_USAGE } from "../record/usage.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
-import { checkShared, type Definition, demandPrice, mergeLimits } from "./definition.js";
+import { checkShared, type Definition, demandContext, demandPrice, mergeLimits } from "./definition.js";
 import type { RunOptions } from "./types.js";
 
 export const RUN_OPTIONS = [
@@ -128,10 +128,7 @@ export function toSetup(definition: Definition, options: RunOptions): Omit<Setup
   const { signal, context, system, onEvent, onCheckpoint } = options;
   checkShared(options);
   checkTags(options);
-  demand(
-    context !== undefined || !definition.needsContext,
-    "This agent or one of its tools declares a context. Pass `context` to the run.",
-  );
+  demandContext(definition, context);
   demand(
     !signal || typeof signal.addEventListener === "function",
     "`signal` must be an AbortSignal, such as `controller.signal`.",

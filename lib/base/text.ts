@@ -21,3 +21,8 @@ export function messageOf(thrown: unknown): string {
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** For names and labels that match without regard to case, or to spaces around them. */
+export function fold(name: string): string {
+  return name.trim().normalize().toLowerCase();
+}

@@ -6,6 +6,8 @@ export interface RequestOptions {
   signal?: AbortSignal | null | undefined;
   timeout?: number;
   maxRetries?: number;
+  /** Tells apart requests that have the same body, such as those of two equal rows. Only `batchClient` reads it. */
+  requestKey?: string;
 }
 
 /** All that finial needs of a client. The SDK's `Anthropic` fits, and so do its Bedrock, Vertex and Foundry clients. */

@@ -47,3 +47,25 @@ export function isPromptTooLong({ status, message }: RunError): boolean {
 export function isCapRefused({ status, message }: RunError): boolean {
   return status === 400 && message.includes("max_tokens");
 }
+
+export function isRateLimit({ status }: RunError): boolean {
+  return status === 429 || status === 529;
+}
+
+/** Whether every other request would fail the same way: a bad or missing key, no credit, an unknown model. */
+export function isFatal({ name, status, message }: RunError, thrown: unknown): boolean {
+  if (status === undefined) return name === "CredentialsError" || /authentication method/i.test(message);
+  if (status === 400) return /credit balance|usage limits|model identifier/i.test(message);
+  if (status === 404) return !/\b(file|container|skill)\b/i.test(message);
+  return [401, 402, 403].includes(status) || (status === 429 && headerOf(thrown, "x-should-retry") === "false");
+}
+
+export function retryAfterMs(thrown: unknown): number | undefined {
+  const [ms, after] = [headerOf(thrown, "retry-after-ms"), headerOf(thrown, "retry-after")];
+  return [Number(ms), Number(after) * 1000, Date.parse(after ?? "") - Date.now()].find(Number.isFinite);
+}
+
+function headerOf(thrown: unknown, name: string): string | undefined {
+  const headers = isObject(thrown) ? thrown.headers : undefined;
+  return (headers instanceof Headers && headers.get(name)) || undefined;
+}

@@ -137,7 +137,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
 
   test("verify stops a false `resolved`, and the model reads why", async () => {
     const seen = [];
-    const verify = async (payload, evidence) => {
+    const verify = async (_, evidence) => {
       seen.push(evidence);
       if (!evidence.calls.some((call) => call.ok && call.name === "refund")) return "No refund was made.";
     };

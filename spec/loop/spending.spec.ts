@@ -89,7 +89,7 @@ describe("cache marks", () => {
 describe("a child agent", () => {
   const usage = { input_tokens: 100, output_tokens: 0 };
   function supervise(childScript, how, options) {
-    const child = shop(async (request, index) => ({ content: [await childScript(index)], usage }), options).agent;
+    const child = shop(async (_, index) => ({ content: [await childScript(index)], usage }), options).agent;
     const ask = tool({
       name: "ask",
       description: "",
@@ -122,7 +122,11 @@ describe("a child agent", () => {
 
   test("stops with its parent, and what it had spent is counted", async () => {
     const controller = new AbortController();
-    const script = (index) => (index === 0 ? lookup() : (controller.abort(), never()));
+    const script = (index) => {
+      if (index === 0) return lookup();
+      controller.abort();
+      return never();
+    };
     const run = await supervise(script, "invoke").run("Go.", { signal: controller.signal });
     expect(run).toMatchObject({ stop: "interrupted", usage: { inputTokens: 200 } });
   });

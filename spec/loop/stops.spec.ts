@@ -104,7 +104,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
 
   test("an abort inside a tool answers each call truthfully, and a late result changes nothing", async () => {
     const controller = new AbortController();
-    let settle;
+    let settle = () => {};
     const run = (_, { signal }) => {
       setTimeout(() => controller.abort());
       return new Promise((resolve) => {

@@ -1,0 +1,45 @@
+import { definitionOf } from "../agent/agent.js";
+import type { Agent } from "../agent/types.js";
+import { demand } from "../base/misuse.js";
+import { plural } from "../base/text.js";
+import { runJob, type Source } from "./job.js";
+import { checkOptions } from "./options.js";
+import type { DatasetOptions, DatasetResult } from "./types.js";
+
+export type { ResultLine } from "../store/results.js";
+export type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
+
+const PROBLEMS_NAMED = 10;
+
+/**
+ * Runs an agent over rows, and appends a line `{ id, attempt, row, run }` to `out` for each. Called again, it skips
+ * the rows that are done, retries those that failed for a passing reason, and continues the unfinished ones.
+ *
+ * @throws If the key or the model is refused, `out` is locked or cannot be written, or an option is wrong.
+ * @example
+ * const { ended, stops } = await runDataset(triage, tickets, { out: "results.jsonl", prompt: "{text}", maxCost: 20 });
+ */
+export async function runDataset<Row, Context>(
+  agent: Pick<Agent<unknown, never, Context>, "resume">,
+  rows: Iterable<Row> | AsyncIterable<Row>,
+  options: DatasetOptions<Row> & (unknown extends Context ? unknown : { context: Context }),
+): Promise<DatasetResult> {
+  const definition = definitionOf(agent, "The first argument of runDataset()");
+  demand(
+    typeof rows === "object" && rows !== null && (Symbol.iterator in rows || Symbol.asyncIterator in rows),
+    "runDataset() takes rows as a list or another iterable. The `finial run` command reads files.",
+  );
+  checkOptions(definition, options);
+  const named: string[] = [];
+  const { onProblem = ({ where, message }) => named.length < PROBLEMS_NAMED && named.push(`${where}: ${message}`) } =
+    options;
+  const result = await runJob(definition, numbered(rows), { ...options, onProblem });
+  if (named.length === 0) return result;
+  const heading = `${plural(result.problems, "row")} could not be run. What was run is in ${options.out}.`;
+  throw new Error([heading, ...named].join("\n"));
+}
+
+async function* numbered(rows: Iterable<unknown> | AsyncIterable<unknown>): AsyncGenerator<Source> {
+  let number = 0;
+  for await (const row of rows) yield { where: `row ${++number}`, row };
+}

@@ -1,0 +1,222 @@
+// Feeds a dataset's rows to the loop, some at a time, and writes down how each ended.
+
+import { setImmediate as nextTick } from "node:timers/promises";
+import type { Definition } from "../agent/definition.js";
+import { BadInput, type Task } from "../agent/start.js";
+import { messageOf } from "../base/text.js";
+import { after, Bell, onAbort } from "../base/waiting.js";
+import type { Checkpoint, Stop } from "../record/run.js";
+import { Checkpoints } from "../store/checkpoints.js";
+import { Results } from "../store/results.js";
+import { findColumn } from "./columns.js";
+import { Gate } from "./gate.js";
+import { runRow, type Shared } from "./row-run.js";
+import { digestOf, idOf, rowToJson, taskMaker } from "./rows.js";
+import type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
+
+/** A row, or why there is none, and where it stands: "row 3", or "line 4" of a file. */
+export type Source = { where: string; row: unknown } | { where: string; fault: string };
+type Sources = Iterable<Source> | AsyncIterable<Source>;
+type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">>;
+
+const DEFAULT_CONCURRENCY = 8;
+const DEFAULT_GRACE_MS = 5000;
+const LONGEST_STRETCH_MS = 50;
+
+export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
+  const results = await Results.open(options.out, "write");
+  let checkpoints: Checkpoints | undefined;
+  try {
+    checkpoints = await Checkpoints.open(`${options.out}.checkpoints`, results);
+    return await new Job(definition, options, results, checkpoints).run(sources);
+  } finally {
+    checkpoints?.close();
+    await results.close();
+  }
+}
+
+class Job {
+  readonly #counts = { ran: 0, skipped: 0, problems: 0, running: 0 };
+  readonly #stops: Partial<Record<Stop, number>> = {};
+  /** Where each id was first seen. */
+  readonly #seen = new Map<string, string>();
+  readonly #bell = new Bell();
+  readonly #cutOff = new AbortController();
+  readonly #shared: Shared;
+  readonly #toTask: ReturnType<typeof taskMaker>;
+  /** Settled by the first row. `null` if rows go by their numbers. */
+  #idColumn: string | null | undefined;
+  #stopped: Exclude<DatasetResult["ended"], "complete"> | undefined;
+  #failure: { error: unknown } | undefined;
+  #isShort = false;
+  #cancelGrace = (): void => {};
+
+  constructor(
+    definition: Definition,
+    private readonly options: Options,
+    private readonly results: Results,
+    private readonly checkpoints: Checkpoints,
+  ) {
+    let spent = results.costUsd;
+    for (const { id, checkpoint } of checkpoints.rows.values()) {
+      spent += (checkpoint.costUsd ?? 0) - results.counted(id, checkpoint.id);
+    }
+    this.#idColumn = options.id;
+    this.#toTask = taskMaker(definition, options.prompt);
+    this.#shared = {
+      definition,
+      client: options.client ?? definition.client(),
+      context: options.context,
+      gate: new Gate(spent, options.maxCost ?? Infinity, definition.plan.price, () => this.#stop("max_cost")),
+      checkpoints,
+      signal: this.#cutOff.signal,
+      isStopping: () => this.#stopped === "interrupted",
+      fail: (error) => this.#fail(error),
+      onPause: () => this.#report(),
+    };
+  }
+
+  async run(sources: Sources): Promise<DatasetResult> {
+    const stopWatching = onAbort(this.options.signal, () => this.#stop("interrupted"));
+    let isFed = false;
+    this.#feed(sources)
+      .catch((error) => this.#fail(error))
+      .finally(() => {
+        isFed = true;
+        this.#bell.ring();
+      });
+    // A job that has stopped does not wait for a source that is slow to give its next row.
+    while (this.#counts.running > 0 || !(isFed || this.#stopped)) await this.#bell.wait();
+    stopWatching();
+    this.#cancelGrace();
+    if (this.#failure) throw this.#failure.error;
+    const { running, pausedUntil, ...totals } = this.#progress();
+    return { ended: (this.#isShort || !isFed ? this.#stopped : undefined) ?? "complete", ...totals };
+  }
+
+  async #feed(sources: Sources): Promise<void> {
+    const { concurrency = DEFAULT_CONCURRENCY, limit = Infinity } = this.options;
+    let number = 0;
+    let breathedAt = performance.now();
+    for await (const source of sources) {
+      while (this.#counts.running >= concurrency && !this.#stopped) await this.#bell.wait();
+      // Rows that never wait on the outside would starve the timers, the lock's among them.
+      if (performance.now() - breathedAt > LONGEST_STRETCH_MS) breathedAt = await nextTick(performance.now());
+      if (this.#stopped) this.#isShort = true;
+      if (this.#stopped) return;
+      await this.#admit(source, ++number);
+      if (number >= limit) return;
+    }
+  }
+
+  /** Reports the row, skips it or starts it. */
+  async #admit(source: Source, number: number): Promise<void> {
+    try {
+      if ("fault" in source) throw new BadInput(source.fault);
+      const json = rowToJson(source.row);
+      const id = this.#identify(source.row, source.where, number);
+      const plan = this.#plan(id, json, source.where);
+      if (typeof plan === "string") this.#count("skipped", plan);
+      else this.#start(id, json, await this.#toTask(source.row), plan);
+    } catch (thrown) {
+      if (!(thrown instanceof BadInput)) throw thrown;
+      this.options.onProblem({ where: source.where, message: messageOf(thrown) });
+      this.#count("problems");
+    }
+  }
+
+  #identify(row: unknown, where: string, number: number): string {
+    if (this.#idColumn === undefined) this.#idColumn = findColumn(row, "id") ?? null;
+    if (this.#idColumn === null) return String(number);
+    const id = idOf(row, this.#idColumn);
+    const first = this.#seen.get(id);
+    if (first) throw new BadInput(`The id ${JSON.stringify(id)} is a duplicate: ${first} has it too.`);
+    this.#seen.set(id, where);
+    return id;
+  }
+
+  /** The stop of a row that is done; or else what it goes on from, if anything. */
+  #plan(id: string, json: string, where: string): Stop | Start {
+    const { results, options } = this;
+    const entry = results.entries.get(id);
+    const unfinished = this.checkpoints.rows.get(id);
+    const isRedone = entry !== undefined && options.redo?.includes(entry.stop);
+    const isDone = entry && !unfinished && !entry.failedInPassing && !isRedone;
+    if (isDone && this.#idColumn !== null) return entry.stop;
+
+    const digest = digestOf(json);
+    const line = entry && !unfinished ? results.read(entry) : undefined;
+    const before = unfinished?.row ?? (line && digestOf(JSON.stringify(line.row ?? null)));
+    const hasChanged = before !== undefined && before !== digest;
+    if (hasChanged && this.#idColumn === null) {
+      throw new Error(
+        `The input has changed: ${where} is not the row that ${options.out} knows as number ${id}. Give the rows an id column, or choose another output file.`,
+      );
+    }
+    if (isDone) return entry.stop;
+    return { digest, from: hasChanged ? undefined : (unfinished?.checkpoint ?? (isRedone ? undefined : line?.run)) };
+  }
+
+  #start(id: string, json: string, task: Task, { digest, from }: Start): void {
+    if (this.#stopped) {
+      this.#isShort = true;
+      return;
+    }
+    this.#counts.running++;
+    const finish = async (): Promise<void> => {
+      const run = await runRow(this.#shared, { id, attempt: this.results.nextAttempt(id), row: digest }, task, from);
+      if (!run) this.#isShort = true;
+      if (!run) return;
+      this.results.add(id, json, run);
+      this.checkpoints.rows.delete(id);
+      this.#count("ran", run.stop);
+    };
+    finish()
+      .catch((error) => this.#fail(error))
+      .finally(() => {
+        this.#counts.running--;
+        this.#bell.ring();
+      });
+  }
+
+  #count(outcome: "ran" | "skipped" | "problems", stop?: Stop): void {
+    this.#counts[outcome]++;
+    if (stop) this.#stops[stop] = (this.#stops[stop] ?? 0) + 1;
+    this.#report();
+  }
+
+  #report(): void {
+    this.options.onProgress?.(this.#progress());
+  }
+
+  #progress(): DatasetProgress {
+    const { gate, definition } = this.#shared;
+    return {
+      ...this.#counts,
+      stops: { ...this.#stops },
+      costUsd: definition.plan.price && gate.spent,
+      pausedUntil: gate.pausedUntil > Date.now() ? gate.pausedUntil : undefined,
+    };
+  }
+
+  /** No request starts after this. Those in flight are paid for, so they are given time to come back. */
+  #stop(why: "interrupted" | "max_cost"): void {
+    if (this.#stopped === "interrupted") return;
+    this.#stopped = why;
+    if (why === "interrupted") {
+      this.#cancelGrace = after(this.options.graceMs ?? DEFAULT_GRACE_MS, () => this.#cutOff.abort());
+    }
+    this.#shared.gate.close();
+    this.#bell.ring();
+  }
+
+  #fail(error: unknown): void {
+    this.#failure ??= { error };
+    this.#stop("interrupted");
+  }
+}
+
+interface Start {
+  digest: string;
+  from: Checkpoint | undefined;
+}

@@ -1,0 +1,118 @@
+// One row's run: through the job's gate, with its checkpoints stored, and set aside if the job stops.
+
+import type { Definition } from "../agent/definition.js";
+import { resume } from "../agent/resume.js";
+import { start, type Task } from "../agent/start.js";
+import { sleep } from "../base/waiting.js";
+import { type Client, intercept, type Request, type RequestOptions } from "../model/client.js";
+import { isFatal, isRateLimit, retryAfterMs, toRunError } from "../model/errors.js";
+import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
+import type { Checkpoints, Unfinished } from "../store/checkpoints.js";
+import type { Gate } from "./gate.js";
+
+/** What the rows of a job share. */
+export interface Shared {
+  readonly definition: Definition;
+  readonly client: Client;
+  readonly context: unknown;
+  readonly gate: Gate;
+  readonly checkpoints: Checkpoints;
+  /** Cuts off what is still in flight. */
+  readonly signal: AbortSignal;
+  isStopping(): boolean;
+  fail(error: unknown): void;
+  onPause(): void;
+}
+
+const SDK_RETRIES = 2;
+const SET_ASIDE = new Error("The job is stopping.");
+
+/** Resolves to nothing if the row was set aside: its last checkpoint then stands for it, and it gets no line. */
+export async function runRow(
+  shared: Shared,
+  row: Omit<Unfinished, "checkpoint">,
+  task: Task,
+  from: Checkpoint | undefined,
+): Promise<Run | undefined> {
+  const { definition, client, context, gate, checkpoints, signal } = shared;
+  let latest = from;
+  let counted = latest?.costUsd ?? 0;
+  let reserved: number | undefined;
+  let heldMs = 0;
+  let isSetAside = false;
+
+  function setAside(): never {
+    isSetAside = true;
+    throw SET_ASIDE;
+  }
+
+  /** A reservation lasts until the reply's cost is known, so that no other row slips in between. */
+  function account(costUsd: number = counted): void {
+    gate.spent += costUsd - counted;
+    counted = costUsd;
+    const worstCase = reserved;
+    reserved = undefined;
+    if (worstCase !== undefined) gate.leave(worstCase);
+  }
+
+  /** Retries in the SDK's place, because a rate limit that the SDK absorbed would slow no other row. */
+  async function create(request: Request, options: RequestOptions = {}): Promise<unknown> {
+    const worstCase = gate.worstCase(request);
+    const runSignal = options.signal ?? undefined;
+    const requestKey = JSON.stringify([row.id, row.attempt, latest?.steps ?? 0]);
+    for (let failures = 0; ; ) {
+      const since = performance.now();
+      const isAdmitted = await gate.enter(worstCase, runSignal);
+      heldMs += performance.now() - since;
+      if (!isAdmitted) return runSignal?.aborted ? undefined : setAside();
+      reserved = worstCase;
+      try {
+        const reply = await client.messages.create(request, { ...options, maxRetries: 0, requestKey });
+        gate.speedUp();
+        return reply;
+      } catch (thrown) {
+        if (runSignal?.aborted) throw thrown;
+        const error = toRunError(thrown, client);
+        if (isFatal(error, thrown)) {
+          shared.fail(new Error(`The job was halted, since every row would fail alike: ${error.message}`));
+          setAside();
+        }
+        if (isRateLimit(error)) gate.slowDown(retryAfterMs(thrown));
+        account();
+        if (isRateLimit(error)) shared.onPause();
+        else if (error.retryable && failures < (client.maxRetries ?? SDK_RETRIES)) {
+          await sleep(500 * 2 ** Math.min(failures++, 4), runSignal);
+        } else throw thrown;
+      }
+    }
+  }
+
+  function onCheckpoint(checkpoint: Checkpoint): void {
+    // A tool that began now might be cut off, and leave its outcome unknown.
+    if (shared.isStopping() && startsCalls(latest, checkpoint)) setAside();
+    try {
+      checkpoints.save({ ...row, checkpoint });
+    } catch (thrown) {
+      shared.fail(thrown);
+      setAside();
+    }
+    latest = checkpoint;
+    account(checkpoint.costUsd);
+  }
+
+  const options = { client: intercept(client, create), context, signal, onCheckpoint };
+  try {
+    for (;;) {
+      heldMs = 0;
+      const run = await (latest ? resume(definition, latest, options) : start(definition, task, options));
+      account(run.costUsd);
+      if (isSetAside || (signal.aborted && failedInPassing(run))) return undefined;
+      // Time lost at the gate is not the row's fault, so it goes on with its time limit started anew.
+      const ranOutOfTime = run.stop === "deadline" || run.error?.name === "deadline";
+      if (!ranOutOfTime || heldMs <= (definition.limits.timeMs ?? Infinity) / 10) return run;
+      counted = latest?.costUsd ?? 0;
+    }
+  } finally {
+    account();
+  }
+}

@@ -1,0 +1,58 @@
+import type { Client } from "../model/client.js";
+import type { Stop } from "../record/run.js";
+
+/** The options of `runDataset`. */
+export interface DatasetOptions<Row = unknown> {
+  /** The JSON Lines file to append to. Checkpoints are kept beside it while any row is unfinished. */
+  out: string;
+  /** The column that holds a row's id. By default `id` if the first row has one, or else the row's number. */
+  id?: string | undefined;
+  /** What the model sees of a row, in place of the agent's own `prompt`: a template such as `"{text}"`, or a function. */
+  prompt?: string | { render(row: Row): string }["render"] | undefined;
+  /** The `context` of every run. */
+  context?: unknown;
+  /** In place of the agent's own, such as a `batchClient`. */
+  client?: Client | undefined;
+  /** Rows that run at once. @default 8 */
+  concurrency?: number | undefined;
+  /** Reads only this many rows of the input, finished ones included. */
+  limit?: number | undefined;
+  /** Dollars that everything in `out` may cost, earlier starts included. One request at most goes past it. */
+  maxCost?: number | undefined;
+  /** Rows that ended with one of these stops run again from the start. */
+  redo?: readonly Stop[] | undefined;
+  /** Stops the job. No request or tool starts after that, and unfinished rows keep their checkpoints. */
+  signal?: AbortSignal | undefined;
+  /** How long a job that is stopping waits for the replies and tools in flight. @default 5000 */
+  graceMs?: number | undefined;
+  /** Called after each row, and when a rate limit pauses the job. */
+  onProgress?: ((progress: DatasetProgress) => void) | undefined;
+  /** Hears of each row that cannot be run. Without it, the job runs the other rows and then rejects, naming those. */
+  onProblem?: ((problem: { readonly where: string; readonly message: string }) => void) | undefined;
+}
+
+interface Totals {
+  /** Rows that ran to a stop in this start of the job. */
+  readonly ran: number;
+  /** Rows that an earlier start had finished. */
+  readonly skipped: number;
+  /** Rows that could not be run. */
+  readonly problems: number;
+  /** How the rows ended, skipped ones included. */
+  readonly stops: Readonly<Partial<Record<Stop, number>>>;
+  /** All starts together. Undefined if the model's price is unknown. */
+  readonly costUsd: number | undefined;
+}
+
+/** A job as it stands. */
+export interface DatasetProgress extends Totals {
+  readonly running: number;
+  /** When the pause for a rate limit ends, as `Date.now()` counts. */
+  readonly pausedUntil: number | undefined;
+}
+
+/** How a job ended. */
+export interface DatasetResult extends Totals {
+  /** Unless it is `complete`, rows are left, and running the job again continues it. */
+  readonly ended: "complete" | "interrupted" | "max_cost";
+}

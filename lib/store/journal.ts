@@ -1,0 +1,139 @@
+import * as fs from "node:fs";
+import { readJson } from "../base/json.js";
+import { isBlank, messageOf } from "../base/text.js";
+
+/** Where a line stands in its file, in bytes. */
+export interface Place {
+  readonly offset: number;
+  readonly length: number;
+}
+
+const NEWLINE = 0x0a;
+const decoder = new TextDecoder();
+
+/**
+ * An append-only file of JSON lines. Writes are synchronous, so a line is with the operating system before anything
+ * acts on it, and a killed process can tear only the last one.
+ */
+export class Journal {
+  /** Bytes read or written so far, less a torn last line. */
+  size = 0;
+  /** Whether the file ended in part of a line. */
+  wasTorn = false;
+  #fd: number;
+  #lacksNewline = false;
+
+  private constructor(
+    readonly path: string,
+    readonly mode: "r" | "a+",
+  ) {
+    this.#fd = fs.openSync(path, mode);
+  }
+
+  /**
+   * Hands `take` every line. Our lines all begin with `opening`, and only one that does is taken for torn and cut
+   * off, so that naming the wrong file costs nothing.
+   */
+  static async open(
+    path: string,
+    mode: "r" | "a+",
+    opening: string,
+    take: (value: unknown, place: Place) => void,
+  ): Promise<Journal> {
+    const journal = new Journal(path, mode);
+    try {
+      await journal.#scan(opening, take);
+      return journal;
+    } catch (thrown) {
+      fs.closeSync(journal.#fd);
+      throw thrown;
+    }
+  }
+
+  async #scan(opening: string, take: (value: unknown, place: Place) => void): Promise<void> {
+    let number = 0;
+    for await (const bytes of linesOf(this.path)) {
+      number++;
+      const text = decoder.decode(bytes);
+      const value = readJson(text);
+      const isEnded = bytes.at(-1) === NEWLINE;
+      this.wasTorn = value === undefined && !isEnded && opening.startsWith(text.slice(0, opening.length));
+      if (this.wasTorn) break;
+      try {
+        if (value !== undefined) take(value, { offset: this.size, length: bytes.length });
+        else if (!isBlank(text)) throw new Error("It is not JSON in UTF-8, so the file is damaged or is not finial's.");
+      } catch (cause) {
+        throw new Error(`${this.path}, line ${number}: ${messageOf(cause)}`, { cause });
+      }
+      this.size += bytes.length;
+      this.#lacksNewline = !isEnded;
+    }
+    if (this.wasTorn && this.mode !== "r") fs.ftruncateSync(this.#fd, this.size);
+  }
+
+  read({ offset, length }: Place): unknown {
+    const bytes = Buffer.allocUnsafe(length);
+    fs.readSync(this.#fd, bytes, 0, length, offset);
+    return JSON.parse(decoder.decode(bytes));
+  }
+
+  /** Writes the whole line or none of it. */
+  append(json: string): Place {
+    if (fs.fstatSync(this.#fd).size !== this.size) throw new Error(`Another program has changed ${this.path}.`);
+    const bytes = Buffer.from(`${this.#lacksNewline ? "\n" : ""}${json}\n`);
+    try {
+      fs.writeFileSync(this.#fd, bytes);
+    } catch (cause) {
+      fs.ftruncateSync(this.#fd, this.size);
+      throw cannotWrite(this.path, cause);
+    }
+    this.#lacksNewline = false;
+    this.size += bytes.length;
+    return { offset: this.size - bytes.length, length: bytes.length };
+  }
+
+  /** Replaces the file's lines in one step: a crash leaves the old ones or the new. */
+  rewrite(lines: Iterable<string>): void {
+    const draft = `${this.path}.new`;
+    const fd = fs.openSync(draft, "w");
+    try {
+      for (const line of lines) fs.writeFileSync(fd, `${line}\n`);
+    } catch (cause) {
+      fs.rmSync(draft);
+      throw cannotWrite(this.path, cause);
+    } finally {
+      fs.closeSync(fd);
+    }
+    // Windows renames over no open file.
+    fs.closeSync(this.#fd);
+    try {
+      fs.renameSync(draft, this.path);
+    } finally {
+      this.#fd = fs.openSync(this.path, this.mode);
+      this.size = fs.fstatSync(this.#fd).size;
+    }
+  }
+
+  close(): void {
+    fs.closeSync(this.#fd);
+  }
+}
+
+function cannotWrite(path: string, cause: unknown): Error {
+  return new Error(`Cannot write to ${path} (${messageOf(cause)}). What it held before is intact.`, { cause });
+}
+
+/** Each line with its newline, as bytes, so that offsets are exact. */
+async function* linesOf(path: string): AsyncGenerator<Buffer> {
+  let pieces: Buffer[] = [];
+  for await (const chunk of fs.createReadStream(path) as AsyncIterable<Buffer>) {
+    let start = 0;
+    for (let end = chunk.indexOf(NEWLINE); end >= 0; end = chunk.indexOf(NEWLINE, start)) {
+      yield Buffer.concat([...pieces, chunk.subarray(start, end + 1)]);
+      pieces = [];
+      start = end + 1;
+    }
+    if (start < chunk.length) pieces.push(chunk.subarray(start));
+  }
+  if (pieces.length > 0) yield Buffer.concat(pieces);
+}

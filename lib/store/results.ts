@@ -1,0 +1,92 @@
+import { isObject } from "../base/json.js";
+import { demand } from "../base/misuse.js";
+import { checkResult, serialise } from "../record/parse.js";
+import { failedInPassing, type Run, type Stop } from "../record/run.js";
+import { Journal, type Place } from "./journal.js";
+import { lock } from "./lock.js";
+
+/** One line of a results file. The last line of an id wins. */
+export interface ResultLine {
+  readonly id: string;
+  /** Counts an id's lines from 1. */
+  readonly attempt: number;
+  readonly row: unknown;
+  readonly run: Run;
+}
+
+/** What is kept in memory of an id's last line. */
+export interface Entry extends Place {
+  readonly attempt: number;
+  readonly runId: string;
+  readonly stop: Stop;
+  readonly steps: number;
+  readonly costUsd: number;
+  readonly failedInPassing: boolean;
+}
+
+/** A results file. Runs stay on disk, so memory grows with the number of ids alone. */
+export class Results {
+  readonly entries = new Map<string, Entry>();
+  /** What all lines cost, superseded ones included. */
+  costUsd = 0;
+  #journal!: Journal;
+  #unlock: (() => Promise<void>) | undefined;
+
+  static async open(path: string, purpose: "read" | "write"): Promise<Results> {
+    const results = new Results();
+    if (purpose === "write") results.#unlock = await lock(path);
+    try {
+      const take = (value: unknown, place: Place): void => results.#index(checkLine(value), place);
+      results.#journal = await Journal.open(path, purpose === "write" ? "a+" : "r", '{"id":', take);
+      return results;
+    } catch (thrown) {
+      await results.#unlock?.();
+      throw thrown;
+    }
+  }
+
+  get wasTorn(): boolean {
+    return this.#journal.wasTorn;
+  }
+
+  read(entry: Entry): ResultLine {
+    // Checked when the file was opened.
+    return this.#journal.read(entry) as ResultLine;
+  }
+
+  nextAttempt(id: string): number {
+    return (this.entries.get(id)?.attempt ?? 0) + 1;
+  }
+
+  add(id: string, rowJson: string, run: Run): void {
+    const attempt = this.nextAttempt(id);
+    const json = `{"id":${JSON.stringify(id)},"attempt":${attempt},"row":${rowJson},"run":${serialise(run)}}`;
+    this.#index({ id, attempt, run }, this.#journal.append(json));
+  }
+
+  /** What the file has already counted of this run's cost. A resumed run carries its earlier cost along. */
+  counted(id: string, runId: string): number {
+    const earlier = this.entries.get(id);
+    return earlier?.runId === runId ? earlier.costUsd : 0;
+  }
+
+  #index({ id, attempt, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
+    const { id: runId, stop, steps, costUsd = 0 } = run;
+    this.costUsd += costUsd - this.counted(id, runId);
+    const entry = { offset, length, attempt, runId, stop, steps, costUsd, failedInPassing: failedInPassing(run) };
+    this.entries.set(id, entry);
+  }
+
+  async close(): Promise<void> {
+    this.#journal.close();
+    await this.#unlock?.();
+  }
+}
+
+function checkLine(line: unknown): ResultLine {
+  demand(
+    isObject(line) && typeof line.id === "string" && typeof line.attempt === "number" && "run" in line,
+    "It is not a line of results, which has `id`, `attempt`, `row` and `run`.",
+  );
+  return { id: line.id, attempt: line.attempt, row: line.row, run: checkResult(line.run) };
+}
