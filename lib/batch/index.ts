@@ -1,0 +1,36 @@
+import { isObject } from "../base/json.js";
+import { demand, demandAmount, demandCount, demandOptions, demandType } from "../base/misuse.js";
+import { type Client, intercept } from "../model/client.js";
+import { Batcher } from "./batcher.js";
+import type { Batches, BatchOptions } from "./types.js";
+
+export type { BatchOptions, BatchStatus } from "./types.js";
+
+const OPTIONS = ["pollMs", "gatherMs", "journal", "retries", "maxRequests", "maxBytes", "onStatus"];
+
+/**
+ * A client that gathers the requests of concurrent runs into Message Batches, at half the price. A thousand
+ * three-step runs take three batches, and a batch can take up to a day.
+ *
+ * @throws If the client has no `messages.batches`, as the Bedrock, Vertex and Foundry ones do not.
+ * @example
+ * const client = batchClient(new Anthropic(), { journal: "results.jsonl.batches" });
+ * await runDataset(agent, rows, { out: "results.jsonl", client, concurrency: 10_000 });
+ */
+export function batchClient(client: Client, options: BatchOptions = {}): Client {
+  const batches: unknown = Reflect.get(Object(client?.messages), "batches");
+  demand(
+    isObject(batches),
+    "Message Batches need a client with `messages.batches`, such as `new Anthropic()`. The Bedrock, Vertex and Foundry clients have none.",
+  );
+  demandOptions("batchClient()", options, OPTIONS);
+  for (const name of ["pollMs", "gatherMs"] as const) demandAmount(name, options[name]);
+  for (const name of ["maxRequests", "maxBytes"] as const) demandCount(name, options[name], 1);
+  demandCount("retries", options.retries, 0);
+  demandType("journal", options.journal, "string");
+  demandType("onStatus", options.onStatus, "function");
+  const batcher = new Batcher(batches as unknown as Batches, options);
+  const batched = intercept(client, (request, requestOptions) => batcher.send(request, requestOptions));
+  // It has retried by the time that it fails.
+  return Object.defineProperty(batched, "maxRetries", { value: 0 });
+}

@@ -1,0 +1,47 @@
+import type Anthropic from "@anthropic-ai/sdk";
+import { sleep } from "../base/waiting.js";
+import { toRunError } from "../model/errors.js";
+import type { Batches } from "./types.js";
+
+export type Outcome = Anthropic.Messages.MessageBatchResult;
+
+const FIRST_POLL_MS = 1000;
+const SLOWEST_POLL_MS = 60_000;
+
+/**
+ * Polls until the batch has ended, and resolves to its results by custom id; to nothing if the signal aborts.
+ * The results are paid for, so a passing failure is never a reason to give up on them.
+ */
+export async function watch(
+  batches: Batches,
+  batchId: string,
+  pollMs: number | undefined,
+  signal: AbortSignal,
+  onPoll: () => void,
+): Promise<Map<string, Outcome> | undefined> {
+  for (let wait = FIRST_POLL_MS; !signal.aborted; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
+    try {
+      const { processing_status } = await batches.retrieve(batchId, {}, { signal });
+      if (processing_status === "ended") {
+        const outcomes = await download(batches, batchId, signal);
+        // The SDK's iterator ends in silence when it is aborted.
+        return signal.aborted ? undefined : outcomes;
+      }
+    } catch (thrown) {
+      const { status, retryable } = toRunError(thrown);
+      // The API no longer has it, so every request in it counts as missing.
+      if (status === 404) return new Map();
+      if (status !== undefined && !retryable) throw thrown;
+    }
+    onPoll();
+    await sleep(pollMs ?? wait, signal);
+  }
+  return undefined;
+}
+
+async function download(batches: Batches, batchId: string, signal: AbortSignal): Promise<Map<string, Outcome>> {
+  const outcomes = new Map<string, Outcome>();
+  for await (const { custom_id, result } of await batches.results(batchId, {}, { signal }))
+    outcomes.set(custom_id, result);
+  return outcomes;
+}

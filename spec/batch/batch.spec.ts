@@ -1,0 +1,147 @@
+import { existsSync } from "node:fs";
+import { batchClient } from "finial/batch";
+import { scriptedClient } from "finial/testing";
+import { describe, expect, test, vi } from "vitest";
+import { batchServer } from "../support/batch-server.ts";
+import { ageLock, finial, linesOf, scratch, startFinial, textLines } from "../support/files.ts";
+import { finish, lookup, refund, shop } from "../support/shop.ts";
+import { script as refundScript } from "../support/shop-agent.mjs";
+
+const textOf = ({ messages }) => messages[0].content[0].text;
+const echo = (request) => finish({ status: "resolved", answer: textOf(request) });
+
+async function setUp(script = echo, options = {}) {
+  const { agent, client: model } = shop(script);
+  const api = await batchServer(model);
+  const connect = () => batchClient(api.client, { pollMs: 10, gatherMs: 50, ...options });
+  const client = connect();
+  const runAll = (inputs, more) => Promise.all(inputs.map((input) => agent.run(input, { client, ...more })));
+  return { agent, api, client, connect, runAll };
+}
+
+describe("batchClient", () => {
+  test("runs a thousand three-step runs in three batches, each with its own replies, at half the price", async () => {
+    const script = (request) => [lookup(), refund(), echo(request)][(request.messages.length - 1) / 2];
+    const { agent, api, runAll } = await setUp(script, { gatherMs: undefined });
+    const inputs = Array.from({ length: 1000 }, (_, at) => `ticket ${at % 990}`);
+    const runs = await runAll(inputs);
+    expect(runs.map(({ payload }) => payload.answer)).toEqual(inputs);
+    expect(api.sizes()).toEqual([1000, 1000, 1000]);
+    expect(runs[0].costUsd).toBeCloseTo((await agent.run(inputs[0])).costUsd / 2, 10);
+  });
+
+  test("splits by count, by size, and when the API says that a batch is too large", async () => {
+    const inputs = [..."abcde"].map((letter) => letter.repeat(10_000));
+    for (const options of [{ maxRequests: 2 }, { maxBytes: 25_000 }, {}]) {
+      const { api, runAll } = await setUp(echo, options);
+      api.refuse = (route, body) => route === "create" && body.requests.length > 2 && 413;
+      expect((await runAll(inputs)).map(({ payload }) => payload.answer)).toEqual(inputs);
+      expect([api.sizes().toSorted(), api.billed]).toEqual([[1, 2, 2], 5]);
+    }
+  });
+
+  test("sends expired and passing failures again, a bounded number of times, and ends an invalid run alone", async () => {
+    const { api, runAll } = await setUp();
+    const fates = {
+      late: ["expired"],
+      busy: ["overloaded_error", "api_error"],
+      never: Array(9).fill("expired"),
+      invalid: ["invalid_request_error"],
+      cancelled: ["canceled"],
+      fine: [],
+    };
+    api.fate = (params) => fates[textOf(params)].shift();
+    const runs = await runAll(Object.keys(fates));
+    expect(runs.map(({ stop, error }) => [stop, error?.retryable, error?.status])).toEqual([
+      ["finish", undefined, undefined],
+      ["finish", undefined, undefined],
+      ["api_error", true, undefined],
+      ["api_error", false, 400],
+      ["api_error", true, undefined],
+      ["finish", undefined, undefined],
+    ]);
+    expect(api.sizes()).toEqual([6, 3, 2]);
+  });
+
+  test("outlasts failures to submit, poll and download, and pays once", async () => {
+    const { api, runAll } = await setUp();
+    const refusals = { create: [429, 500], retrieve: [500, 503, 429, 500], results: ["drop", 500] };
+    api.refuse = (route) => refusals[route].shift();
+    expect((await runAll(["a", "b", "c"])).map(({ stop }) => stop)).toEqual(["finish", "finish", "finish"]);
+    expect([api.billed, Object.values(refusals).flat()]).toEqual([3, []]);
+  });
+
+  test("gives every run the error when the batch itself is refused", async () => {
+    const { api, runAll } = await setUp();
+    api.refuse = () => 401;
+    expect((await runAll(["a", "b"])).map(({ error }) => error.status)).toEqual([401, 401]);
+  });
+
+  test("returns an aborted run at once, disturbs no other, and keeps its reply for the resume", async () => {
+    const seen = [];
+    const { agent, api, client, runAll } = await setUp(echo, { onStatus: (status) => seen.push(status) });
+    api.isHeld = true;
+    const [early, late] = [new AbortController(), new AbortController()];
+    const [unsent, sent, others] = [
+      runAll(["unsent"], { signal: early.signal }),
+      runAll(["sent"], { signal: late.signal }),
+      runAll(["other"]),
+    ];
+    setTimeout(() => early.abort());
+    await vi.waitFor(() => expect(seen).toContainEqual({ batches: [{ id: "msgbatch_0", waiting: 2 }] }), 10_000);
+    late.abort();
+    expect([(await unsent)[0].stop, (await sent)[0].stop]).toEqual(["interrupted", "interrupted"]);
+    api.isHeld = false;
+    expect((await others)[0].stop).toBe("finish");
+    expect((await agent.resume((await sent)[0], { client })).payload.answer).toBe("sent");
+    expect(api.sizes()).toEqual([2]);
+  });
+
+  test("finds its batches again through the journal, unless the API has lost them", async () => {
+    const { agent, api, connect, runAll } = await setUp(echo, { journal: scratch()("batches") });
+    await runAll(["same", "same"]);
+    const client = connect();
+    await Promise.all(["same", "same", "same"].map((input) => agent.run(input, { client })));
+    expect(api.sizes()).toEqual([2, 1]);
+    api.batches[1].isGone = true;
+    expect((await agent.run("same", { client: connect() })).stop).toBe("finish");
+    expect(api.sizes()).toEqual([2, 1, 1]);
+  });
+
+  test("refuses a client without batches, and a stream", async () => {
+    expect(() => batchClient({ messages: { create() {} } })).toThrow(/messages.batches/);
+    const { agent, client } = await setUp();
+    await expect(agent.stream("a", { client }).result).rejects.toThrow(/cannot be streamed/);
+  });
+});
+
+test("finial run --batch says what it waits for, and after a kill pays for nothing twice", async () => {
+  const api = await batchServer(scriptedClient(refundScript));
+  const at = scratch();
+  const [out, env] = [at("results.jsonl"), { API_URL: api.url, EFFECTS: at("effects") }];
+  const input = at("input.csv", `text\n${"the same order\n".repeat(50)}`);
+  const args = [
+    "run",
+    "spec/support/shop-agent.mjs",
+    input,
+    "--out",
+    out,
+    "--prompt",
+    "{text}",
+    "--batch",
+    "--poll-ms",
+    "20",
+  ];
+  api.refuse = (route) => {
+    if (route === "create" && api.batches.length === 1) api.isHeld = true;
+  };
+  const { child, seen, ended } = startFinial(args, env);
+  await vi.waitFor(() => expect(seen.stderr).toContain("waiting for batch msgbatch_1 (50 requests)"), 30_000);
+  child.kill("SIGKILL");
+  await ended;
+  ageLock(out);
+  api.isHeld = false;
+  expect((await finial(args, env)).code).toBe(0);
+  expect([api.sizes(), linesOf(out).length, textLines(env.EFFECTS).length]).toEqual([[50, 50], 50, 50]);
+  expect(existsSync(`${out}.batches`)).toBe(false);
+});
