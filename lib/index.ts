@@ -20,4 +20,5 @@ export type {
   UnfinishedRun,
   Usage,
 } from "./record/run.js";
+export { type Summary, summarize } from "./report/summary.js";
 export type { Schema } from "./schema/standard.js";

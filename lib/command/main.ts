@@ -1,0 +1,51 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { valueAt } from "../base/json.js";
+import { messageOf } from "../base/text.js";
+import { type Command, UsageError } from "./arguments.js";
+import { inert } from "./terminal.js";
+
+const HELP = `Runs a Claude agent over a dataset, and reports how each run ended.
+
+  finial run AGENT_FILE INPUT --out results.jsonl   run every row; run it again to continue
+  finial report results.jsonl                       stops, steps, cost and findings
+  finial show results.jsonl ID                      one run, turn by turn
+
+finial COMMAND --help lists a command's options.`;
+
+// Loaded on demand, so that reading results does not wait for the SDK.
+const COMMANDS = new Map<string, () => Promise<Command>>([
+  ["run", () => import("./run.js")],
+  ["report", () => import("./report.js")],
+  ["show", () => import("./show.js")],
+]);
+
+async function main([name = "", ...args]: string[]): Promise<number> {
+  const command = await COMMANDS.get(name)?.();
+  if (command && !args.includes("--help") && !args.includes("-h")) return command.run(args);
+  if (command) console.log(command.help);
+  else if (["help", "--help", "-h"].includes(name)) console.log(HELP);
+  else if (name === "--version")
+    console.log(JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).version);
+  else throw new UsageError(`${name ? `There is no command "${name}".` : "Name a command."}\n\n${HELP}`);
+  return 0;
+}
+
+function explain(thrown: unknown): number {
+  const { code, path } = Object(thrown);
+  console.error(`finial: ${inert(code === "ENOENT" && path ? `There is no file ${path}.` : messageOf(thrown))}`);
+  if (thrown instanceof UsageError && COMMANDS.has(argv[0] ?? "")) console.error(`See finial ${argv[0]} --help.`);
+  return thrown instanceof UsageError ? 2 : 1;
+}
+
+// A reader that has seen enough, such as `head`, is no failure, and must not end a job.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error) => {
+    if (valueAt(error, ["code"]) !== "EPIPE") process.exitCode = 1;
+  });
+}
+const argv = process.argv.slice(2);
+const code = await main(argv).catch(explain);
+// An agent's file may hold a connection open, so the process is ended once its output is out.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write("", done))));
+process.exit(code || process.exitCode);

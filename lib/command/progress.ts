@@ -1,0 +1,82 @@
+import { plural } from "../base/text.js";
+import type { DatasetProgress, DatasetResult } from "../dataset/types.js";
+import { mostFirst } from "../report/counter.js";
+import { dollars, number } from "../report/figures.js";
+import { inert } from "./terminal.js";
+
+const REDRAW_MS = 250;
+const PLAIN_LINE_MS = 5000;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** A job's progress on stderr: one line that is redrawn on a terminal, and a plain line now and then elsewhere. */
+export class ProgressLine {
+  latest: DatasetProgress | undefined;
+  /** What the job is waiting for, if it is more than replies. */
+  waitingFor = "";
+  readonly #isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+  readonly #since = performance.now();
+  readonly #timer = setInterval(() => this.#draw(), this.#isLive ? REDRAW_MS : PLAIN_LINE_MS);
+  #drawn = "";
+
+  constructor(private readonly total: number | undefined) {}
+
+  say(text: string): void {
+    process.stderr.write(`${this.#isLive ? CLEAR_LINE : ""}${inert(text)}\n`);
+  }
+
+  close(result?: DatasetResult): void {
+    clearInterval(this.#timer);
+    if (result)
+      this.say(
+        [
+          this.#rows(result),
+          ...this.#outcomes(result),
+          `${number(result.ran)} run in ${duration(this.#seconds())}`,
+        ].join(" · "),
+      );
+    else if (this.#isLive) process.stderr.write(CLEAR_LINE);
+  }
+
+  #draw(): void {
+    const { latest = { ran: 0, skipped: 0, problems: 0, stops: {}, costUsd: undefined, pausedUntil: 0 }, total } = this;
+    const rate = latest.ran / this.#seconds();
+    const pause = ((latest.pausedUntil ?? 0) - Date.now()) / 1000;
+    const waits = [this.waitingFor, pause > 0 && `rate limited for ${duration(pause)}`];
+    const pace = [
+      rate > 0 && (rate < 1 ? `${(rate * 60).toFixed(1)} rows/min` : `${rate.toFixed(1)} rows/s`),
+      rate > 0 && total !== undefined && `${duration((total - doneIn(latest)) / rate)} left`,
+    ];
+    const line = [this.#rows(latest), ...waits, ...pace, ...this.#outcomes(latest)].filter(Boolean).join(" · ");
+    // A log of a job that waits for hours should not fill with one line.
+    const gist = [doneIn(latest), this.waitingFor, pause > 0].join();
+    if (this.#isLive) process.stderr.write(`${CLEAR_LINE}${inert(line).slice(0, (process.stderr.columns || 80) - 1)}`);
+    else if (gist !== this.#drawn) this.say(line);
+    this.#drawn = gist;
+  }
+
+  #rows(totals: Totals): string {
+    const done = doneIn(totals);
+    return this.total === undefined ? plural(done, "row") : `${number(done)}/${plural(this.total, "row")}`;
+  }
+
+  #outcomes({ stops, problems, costUsd }: Totals): string[] {
+    const counts = mostFirst(Object.entries(stops)).map(([stop, count]) => `${stop} ${number(count)}`);
+    if (problems > 0) counts.push(`not run ${number(problems)}`);
+    return [costUsd === undefined ? "" : dollars(costUsd), counts.join(", ")].filter(Boolean);
+  }
+
+  #seconds(): number {
+    return (performance.now() - this.#since) / 1000;
+  }
+}
+
+type Totals = Omit<DatasetResult, "ended">;
+
+function doneIn({ ran, skipped, problems }: Totals): number {
+  return ran + skipped + problems;
+}
+
+function duration(seconds: number): string {
+  if (seconds < 90) return `${Math.ceil(seconds)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}

@@ -1,0 +1,111 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { isObject } from "../base/json.js";
+import { clip } from "../base/text.js";
+import { cellOf, findColumn } from "../dataset/columns.js";
+import type { Run } from "../record/run.js";
+import { barsOf, confusionOf, number, percent, type Report, totalsOf } from "../report/figures.js";
+import { GoldTally } from "../report/gold.js";
+import { MOST_TRANSCRIPTS, toPage } from "../report/page.js";
+import { DEFAULT_FIELD, payloadValue, summarize } from "../report/summary.js";
+import type { Entry, ResultLine, Results } from "../store/results.js";
+import { parse, UsageError } from "./arguments.js";
+import { isSameFile, withResults } from "./files.js";
+import { inert, paint, table } from "./terminal.js";
+
+export const help = `finial report RESULTS [options]
+
+Says how the runs in a results file ended, and what to mend. The last line of each id counts.
+
+  --by FIELD      the payload field whose values are counted (default: status)
+  --gold COLUMN   compare that field with a column of the rows: accuracy and confusions
+  --json          print the report as JSON
+  --html FILE     also write one self-contained page, with up to ${MOST_TRANSCRIPTS} transcripts`;
+
+const BAR_WIDTH = 24;
+
+export async function run(args: string[]): Promise<number> {
+  const { RESULTS, by, gold, json, html } = parse(args, ["RESULTS"], {
+    by: { type: "string" },
+    gold: { type: "string" },
+    json: { type: "boolean" },
+    html: { type: "string" },
+  });
+  if (html !== undefined && isSameFile(html, RESULTS)) throw new UsageError("--html would overwrite the results.");
+  await withResults(RESULTS, (results) => {
+    const report = toReport(results, by, gold);
+    if (html !== undefined) {
+      mkdirSync(dirname(html), { recursive: true });
+      writeFileSync(html, toPage(basename(RESULTS), report, sampleOf(results)));
+    }
+    console.log(json ? inert(JSON.stringify(report, null, 2)) : toText(report));
+  });
+  return 0;
+}
+
+function toReport(results: Results, field: string | undefined, column: string | undefined): Report {
+  const tally = new GoldTally();
+  const example = firstWithPayload(results);
+  const by = findColumn(example?.run.payload, field ?? DEFAULT_FIELD) ?? field ?? DEFAULT_FIELD;
+  function* runs(): Generator<Run> {
+    for (const entry of results.entries.values()) {
+      const { row, run } = results.read(entry);
+      if (column !== undefined) tally.add(cellOf(row, column), payloadValue(run, by));
+      yield run;
+    }
+  }
+  const summary = summarize(runs(), { by });
+  const gold = column === undefined ? undefined : tally.result(column, by);
+
+  const namesIn = (value: unknown): string => clip(Object.keys(isObject(value) ? value : {}).join(", "), 300) || "none";
+  if (example && (field ?? column) !== undefined && Object.keys(summary.values).length === 0) {
+    throw new UsageError(`No payload has the field "${by}". Name one with --by: ${namesIn(example.run.payload)}.`);
+  }
+  const [first] = results.entries.values();
+  if (first && gold?.labelled === 0) {
+    throw new UsageError(`No row has a label in "${column}". The columns are: ${namesIn(results.read(first).row)}.`);
+  }
+  const superseded = [...results.entries.values()].reduce((left, { costUsd }) => left - costUsd, results.costUsd);
+  return { ...summary, supersededCostUsd: superseded > 1e-7 ? superseded : 0, gold };
+}
+
+function firstWithPayload(results: Results): ResultLine | undefined {
+  const entry = [...results.entries.values()].find(({ stop }) => stop === "finish");
+  return entry && results.read(entry);
+}
+
+/** Each stop gets an even share, so that the rare ones, which are what a reader looks for, are all there. */
+function* sampleOf(results: Results): Generator<ResultLine> {
+  const byStop = new Map<string, Entry[]>();
+  for (const entry of results.entries.values()) {
+    if (!byStop.get(entry.stop)?.push(entry)) byStop.set(entry.stop, [entry]);
+  }
+  const groups = [...byStop.values()].sort((a, b) => a.length - b.length);
+  const chosen: Entry[] = [];
+  for (const [at, group] of groups.entries()) {
+    const share = Math.min(group.length, Math.floor((MOST_TRANSCRIPTS - chosen.length) / (groups.length - at)));
+    chosen.push(...group.filter((_, index) => (index * share) % group.length < share));
+  }
+  for (const entry of chosen.sort((a, b) => a.offset - b.offset)) yield results.read(entry);
+}
+
+function toText(report: Report): string {
+  const section = (title: string, lines: string[]): string => [paint(inert(title), "bold"), ...lines].join("\n");
+  const charts = barsOf(report).map(({ title, rows }) => {
+    const bar = (share: number): string => "█".repeat(Math.round(share * BAR_WIDTH));
+    return section(
+      title,
+      table(rows.map(({ label, count, share }) => [clip(label, 60), number(count), percent(share), bar(share)])),
+    );
+  });
+  const confusion = report.gold && confusionOf(report.gold);
+  const findings = report.findings.flatMap(({ message, mend }) => [`  ${paint(message, "failed")}`, `    ${mend}`]);
+  return [
+    ...charts,
+    section("Totals", table(totalsOf(report))),
+    ...(confusion
+      ? [section(confusion.title, table(confusion.rows.map((row) => row.map((cell) => clip(cell, 40)))))]
+      : []),
+    section("Findings", findings.length > 0 ? findings : ["  None."]),
+  ].join("\n\n");
+}

@@ -1,0 +1,31 @@
+const COLOURS = { bold: 1, quiet: 2, rejected: 31, good: 32, failed: 33 };
+
+/** Control characters and direction overrides are spelt out, so that text from a row or a model stays text. */
+export function inert(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+export function oneLine(text: string): string {
+  return inert(text.replace(/\s+/g, " "));
+}
+
+export function paint(text: string, colour: keyof typeof COLOURS | undefined): string {
+  const { stdout } = process;
+  return colour && stdout.isTTY && stdout.hasColors() ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
+}
+
+/** Indented columns. One whose cells are figures is aligned to the right. */
+export function table(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map(oneLine));
+  const columns = (cells[0] ?? []).map((_, at) => ({
+    width: Math.max(...cells.map((row) => row[at]?.length ?? 0)),
+    isFigures: at > 0 && /^[\d,.%<>]+$/.test(cells.at(-1)?.[at] ?? ""),
+  }));
+  return cells.map((row) => {
+    const padded = columns.map(({ width, isFigures }, at) => (row[at] ?? "")[isFigures ? "padStart" : "padEnd"](width));
+    return `  ${padded.join("  ")}`.trimEnd();
+  });
+}

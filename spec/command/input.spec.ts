@@ -1,0 +1,98 @@
+import { describe, expect, test } from "vitest";
+import { finial, linesOf, scratch } from "../support/files.ts";
+
+async function read(name, content, ...flags) {
+  const at = scratch();
+  const out = at("results.jsonl", "");
+  const { code, stderr } = await finial([
+    "run",
+    "spec/support/shop-agent.mjs",
+    at(name, content),
+    "--out",
+    out,
+    "--prompt",
+    "{text}",
+    ...flags,
+  ]);
+  const prompts = Object.fromEntries(linesOf(out).map(({ id, run }) => [id, run.messages[0].content]));
+  return { code, stderr, prompts };
+}
+
+const PROMPTS = { "007": 'Café, "now"', b: "two\nlines; here" };
+const CSV = 'id,text\n007,"Café, ""now"""\nb,"two\nlines; here"\n';
+const SEMICOLONS = 'id;text\n007;"Café, ""now"""\nb;"two\nlines; here"\n';
+const JSONL = Object.entries(PROMPTS).map(([id, text]) => JSON.stringify({ ID: id, Text: text }));
+
+describe("a file reads like a clean one", () => {
+  test.for([
+    ["as Excel saves UTF-8", "a.csv", `\ufeff${CSV.replaceAll("\n", "\r\n")},\r\n,\r\n`],
+    [
+      "with a title, blank rows and another case",
+      "a.csv",
+      `Tickets, March\n,,\n\n${CSV.replace("id,text", "ID, Text,,\n")}`,
+    ],
+    ["with semicolons and a sep line", "a.csv", `sep=;\n${SEMICOLONS}`],
+    ["as Excel saves Unicode text", "a.txt", Buffer.from(`\ufeff${SEMICOLONS.replace(/;(?! )/g, "\t")}`, "utf16le")],
+    ["with old Mac line ends and none at the end", "a.csv", CSV.trim().replaceAll("\n", "\r")],
+    ["in a named encoding", "a.csv", Buffer.from(CSV, "latin1"), "--encoding", "windows-1252"],
+    ["as JSON Lines from Windows", "a.txt", `\ufeff${JSONL.join("\r\n\r\n")}`],
+  ])("%s", async ([, ...file]) => {
+    expect(await read(...file)).toMatchObject({ code: 0, prompts: PROMPTS });
+  });
+
+  test("with one column, whose commas are text", async () => {
+    expect((await read("a.csv", 'text\nHello, you\n"Bye, ""you"""\n')).prompts).toEqual({
+      1: "Hello, you",
+      2: 'Bye, "you"',
+    });
+  });
+
+  test("as TSV that quotes nothing", async () => {
+    expect((await read("a.tsv", 'id\ttext\na\t"Stop" it says\nb\t5" disk\n')).prompts).toEqual({
+      a: '"Stop" it says',
+      b: '5" disk',
+    });
+  });
+});
+
+describe("a fault is reported with its line and cause", () => {
+  test("in a table, and the other rows run", async () => {
+    const { code, stderr, prompts } = await read(
+      "a.csv",
+      'id,text\na,"x\ny"\nb,1,2\nc\na,again\nd,"a "b" c"\ne,fine\nf,"open\ng,lost\n',
+    );
+    expect([code, prompts]).toEqual([1, { a: "x\ny", e: "fine" }]);
+    expect(stderr).toMatch(
+      /line 4: The row has 3 cells.*\n.*line 5: The row has 1 cell.*\n.*line 6: .*duplicate.*\n.*line 7: A quote is out.*\n.*line 9: A quote opens/,
+    );
+  });
+
+  test("in JSON Lines, without passing on control characters", async () => {
+    const lines = [
+      '{"id":1,"text":"ok"}',
+      '{"id":2,\x1b[2J',
+      '{"id":3}',
+      "7",
+      `{"id":5,"text":"${"x".repeat(4_100_000)}"}`,
+      '{"id":6,"text":"ok"}',
+    ];
+    const { stderr, prompts } = await read("a.jsonl", lines.join("\n"));
+    expect(prompts).toEqual({ 1: "ok", 6: "ok" });
+    expect(stderr).toMatch(
+      /line 2: It is not valid JSON.*\n.*line 3: .*`text` is missing.*\n.*line 4: .*\n.*line 5: .*4,000,000/,
+    );
+    expect(stderr).not.toContain("\x1b");
+  });
+
+  test.for([
+    [/line 2: This is not UTF-8.*--encoding/, "a.csv", Buffer.from(CSV, "latin1")],
+    [/line 2: There is no column `text`. The header has: id, body/, "a.csv", "Title\nid;body\n1;x\n"],
+    [/Two columns are named `text`/, "a.csv", "text,Text\na,b\n"],
+    [/is one JSON document/, "a.json", '[{"text":"a"}]'],
+    [/is a workbook/, "a.xlsx", "PK\x03\x04\0\0"],
+    [/is empty/, "a.csv", "\n"],
+    [/lines 3 to \d+: The row is longer/, "a.csv", `id,text\na,x\nb,"open\n${"c,some more text\n".repeat(300_000)}`],
+  ])("before any request: %s", async ([message, ...file]) => {
+    expect(await read(...file)).toEqual({ code: 1, stderr: expect.stringMatching(message), prompts: {} });
+  });
+});
