@@ -70,13 +70,9 @@ route(run, "status", { resolved: () => 1, impossible: () => 1 });
 route(run, "status", { resolved: () => 1, impossible: () => 1, done: () => 1 }, () => 1);
 // @ts-expect-error a string cannot be exhaustive
 route(run, "answer", {}, () => 1);
+const partial = await defineAgent({ model, finish: Ticket.partial() }).run("Hi");
 // @ts-expect-error nor can an optional key
-route(
-  await defineAgent({ model, finish: Ticket.partial() }).run("Hi"),
-  "status",
-  { resolved: () => 1, impossible: () => 1 },
-  () => 1,
-);
+route(partial, "status", { resolved: () => 1, impossible: () => 1 }, () => 1);
 route(
   await defineAgent({ model, finish: z.object({ spam: z.boolean() }) }).run("Hi"),
   "spam",

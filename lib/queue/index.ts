@@ -1,0 +1,3 @@
+export type { Producer, ProducerOptions, RunWorker, WorkerOptions } from "./options.js";
+export { createProducer } from "./producer.js";
+export { createWorker } from "./worker.js";

@@ -1,0 +1,138 @@
+import { ErrorCode, Queue } from "bullmq";
+import { definitionOf } from "../agent/agent.js";
+import { checkOrder, restore } from "../agent/resume.js";
+import { checkTags, toTask } from "../agent/start.js";
+import type { Agent } from "../agent/types.js";
+import { equal, throughJson } from "../base/json.js";
+import { demand, demandCount, demandOptions } from "../base/misuse.js";
+import { sleep } from "../base/waiting.js";
+import { checkResult } from "../record/parse.js";
+import { type Call, type Run, VERSION } from "../record/run.js";
+import { Results } from "../store/results.js";
+import { dataOf, type JobData, type RunJob, replaceData, toJobId } from "./job.js";
+import { checkQueueOptions, type Producer, type ProducerOptions } from "./options.js";
+
+const DEFAULT_RETRIES = 5;
+const FIRST_RETRY_MS = 1000;
+const SLOWEST_POLL_MS = 1000;
+
+/**
+ * The side of a queue that enqueues an agent's runs, collects their results and resumes them. It calls no model.
+ *
+ * @example
+ * const tickets = createProducer(triage, { queue: "tickets", connection: { host: "localhost" } });
+ * await tickets.enqueue("T-1", "Where is order A1?");
+ * const run = await tickets.result("T-1");
+ */
+export function createProducer<P, Input, C extends Call>(
+  agent: Pick<Agent<P, Input, unknown, C>, "parse"> & { run(input: Input, ...rest: never): unknown },
+  options: ProducerOptions,
+): Producer<P, Input, C>;
+export function createProducer(agent: unknown, options: ProducerOptions): Producer {
+  const definition = definitionOf(agent, "The first argument of createProducer()");
+  checkQueueOptions("createProducer()", options, ["retries"]);
+  demandCount("retries", options.retries, 0);
+  const { connection, prefix, onError, retries = DEFAULT_RETRIES } = options;
+  const queue = new Queue(options.queue, { connection, ...(prefix !== undefined && { prefix }) });
+  if (onError) queue.on("error", onError);
+  const closing = new AbortController();
+
+  async function find(id: string): Promise<RunJob> {
+    const job = await queue.getJob(toJobId(id));
+    demand(job, `The queue ${queue.name} has no run with the id ${JSON.stringify(id)}.`);
+    return job;
+  }
+
+  async function* completed(): AsyncGenerator<{ job: RunJob; run: Run }> {
+    for (const jobId of await queue.getRanges(["completed"], 0, -1, true)) {
+      const job = await queue.getJob(jobId);
+      if (job && dataOf(job).done) yield { job, run: checkResult(job.data.state) };
+    }
+  }
+
+  return {
+    async enqueue(id, given, about = {}) {
+      demandOptions("enqueue()", about, ["labels", "row"]);
+      checkTags(about);
+      // As the worker will see it.
+      const input = throughJson(given);
+      await toTask(definition, input);
+      const data: JobData = { round: 1, version: VERSION, id, input, ...about };
+      const backoff = { type: "exponential", delay: FIRST_RETRY_MS, jitter: 0.5 };
+      await queue.add("run", data, {
+        jobId: toJobId(id),
+        attempts: Math.min(retries + 1, Number.MAX_SAFE_INTEGER),
+        backoff,
+      });
+      // BullMQ ignores a duplicate in silence, and the first input's result would pass for this one's.
+      demand(equal(dataOf(await find(id)).input, input), `The id ${JSON.stringify(id)} is taken by another input.`);
+    },
+
+    async result(id, { signal } = {}) {
+      const redis = await queue.getBackend().client;
+      for (let wait = 20; ; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
+        signal?.throwIfAborted();
+        closing.signal.throwIfAborted();
+        // The job holds a transcript, so it is read only once there is something to read.
+        const [exists, finished] = await redis.hmget(queue.toKey(toJobId(id)), "timestamp", "finishedOn");
+        const job = finished || !exists ? await find(id) : undefined;
+        if (job && dataOf(job).done) return restore(definition, checkResult(job.data.state));
+        if (job && (await job.isFailed())) throw new Error(`The job of run ${id} failed: ${job.failedReason}`);
+        // A producer died between the two halves of a `resume`.
+        if (job) await requeue(job, "completed");
+        await sleep(wait, signal);
+      }
+    },
+
+    async resume(id, order = {}) {
+      demandOptions("resume()", order, ["message", "approvals"]);
+      const job = await find(id);
+      const data = dataOf(job);
+      const isBare = order.message === undefined && !order.approvals;
+      if (isBare && (await job.isFailed())) return requeue(job, "failed");
+      const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
+      demand(data.done && data.state && job.finishedOn, taken);
+      checkOrder(data.state, order);
+      demand(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
+      await requeue(job, "completed");
+    },
+
+    async *results() {
+      for await (const { job, run } of completed()) yield { id: job.data.id, run: await restore(definition, run) };
+    },
+
+    async drain(out, drainOptions = {}) {
+      demandOptions("drain()", drainOptions, ["remove"]);
+      const results = await Results.open(out, "write");
+      let written = 0;
+      try {
+        for await (const { job, run } of completed()) {
+          const { id, input, row = input } = dataOf(job);
+          const entry = results.entries.get(id);
+          const isNew = !entry || !equal(results.read(entry).run, run);
+          if (isNew) results.add(id, JSON.stringify(row), run);
+          if (isNew) written++;
+          if (drainOptions.remove && run.stop !== "needs_approval") await job.remove();
+        }
+      } finally {
+        await results.close();
+      }
+      const { failed = 0, ...open } = await queue.getJobCounts("failed", "waiting", "active", "delayed");
+      return { written, unfinished: Object.values(open).reduce((sum, count) => sum + count, 0), failed };
+    },
+
+    close() {
+      closing.abort(new Error("The producer was closed."));
+      return queue.close();
+    },
+  };
+}
+
+async function requeue(job: RunJob, from: "completed" | "failed"): Promise<void> {
+  try {
+    await job.retry(from, { resetAttemptsMade: true });
+  } catch (thrown) {
+    // Unless someone else has just done the same.
+    if (Object(thrown).code !== ErrorCode.JobNotInState) throw thrown;
+  }
+}

@@ -1,0 +1,127 @@
+import { UnrecoverableError, WaitingError, Worker } from "bullmq";
+import { definitionOf } from "../agent/agent.js";
+import { checkShared, type Definition, demandContext } from "../agent/definition.js";
+import { resume } from "../agent/resume.js";
+import { start, toTask } from "../agent/start.js";
+import type { Agent } from "../agent/types.js";
+import { demandAmount, demandCount, Misuse } from "../base/misuse.js";
+import { after } from "../base/waiting.js";
+import { intercept } from "../model/client.js";
+import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
+import { dataOf, type JobData, type RunJob, replaceData } from "./job.js";
+import { checkQueueOptions, type RunWorker, type WorkerOptions } from "./options.js";
+
+const DEFAULT_CONCURRENCY = 8;
+const DEFAULT_LOCK_MS = 15_000;
+const DEFAULT_GRACE_MS = 5000;
+/** BullMQ's own 1 would fail a job for good at its second crash. A run that kills this many workers is the cause. */
+const MOST_TAKEOVERS = 100;
+
+interface Shift {
+  readonly definition: Definition;
+  readonly options: WorkerOptions;
+  readonly worker: Worker;
+  /** Cuts off what is still in flight when the grace has run out. */
+  readonly signal: AbortSignal;
+  isClosing: boolean;
+}
+
+/**
+ * Starts taking an agent's runs from a queue. Each run is checkpointed in its job, so if this worker dies, another
+ * continues the run.
+ *
+ * @example
+ * const worker = createWorker(triage, { queue: "tickets", connection: { host: "localhost" } });
+ * process.once("SIGTERM", () => worker.close());
+ */
+export function createWorker<Input, Context>(
+  agent: Pick<Agent<unknown, Input, Context>, "resume"> & { run(input: Input, ...rest: never): unknown },
+  options: WorkerOptions<Input, Context> & (unknown extends Context ? unknown : { context: unknown }),
+): RunWorker;
+export function createWorker(agent: unknown, options: WorkerOptions): RunWorker {
+  const definition = definitionOf(agent, "The first argument of createWorker()");
+  checkQueueOptions("createWorker()", options, ["concurrency", "context", "client", "lockMs", "graceMs"]);
+  checkShared(options);
+  demandContext(definition, options.context);
+  for (const name of ["concurrency", "lockMs"] as const) demandCount(name, options[name], 1);
+  demandAmount("graceMs", options.graceMs);
+  const { queue, connection, prefix, onError, concurrency = DEFAULT_CONCURRENCY, lockMs = DEFAULT_LOCK_MS } = options;
+  const worker: Worker = new Worker(queue, (job) => work(shift, job), {
+    connection,
+    ...(prefix !== undefined && { prefix }),
+    concurrency,
+    lockDuration: lockMs,
+    stalledInterval: Math.ceil(lockMs / 2),
+    maxStalledCount: MOST_TAKEOVERS,
+    runRetryDelay: 1000,
+  });
+  if (onError) worker.on("error", onError);
+  const cutOff = new AbortController();
+  const shift: Shift = { definition, options, worker, signal: cutOff.signal, isClosing: false };
+  return {
+    async close() {
+      shift.isClosing = true;
+      const cancel = after(options.graceMs ?? DEFAULT_GRACE_MS, () => cutOff.abort());
+      await worker.close().finally(cancel);
+    },
+  };
+}
+
+/** Returning completes the job, and throwing has BullMQ try it again. */
+async function work(shift: Shift, job: RunJob): Promise<void> {
+  const save = async (data: JobData): Promise<void> => {
+    // Whoever has the job now is responsible for it, so BullMQ is told to leave it where it is.
+    if (!(await replaceData(shift.worker, job, data))) throw new WaitingError();
+  };
+  try {
+    const data = dataOf(job);
+    if (data.done) return;
+    const run = await runJob(shift, data, (state) => save({ ...data, state, order: undefined }));
+    if (!run) {
+      await job.moveToWait(job.token);
+      throw new WaitingError();
+    }
+    if (failedInPassing(run) && job.attemptsMade + 1 < (job.opts.attempts ?? 1)) throw new Error(run.error?.message);
+    await save({ ...data, state: run, order: undefined, done: true });
+  } catch (thrown) {
+    throw thrown instanceof Misuse ? new UnrecoverableError(thrown.message) : thrown;
+  }
+}
+
+/** Resolves to nothing if the run is to be handed back, as its last checkpoint has it. */
+async function runJob(
+  shift: Shift,
+  data: JobData,
+  save: (state: Checkpoint) => Promise<void>,
+): Promise<Run | undefined> {
+  const { definition, options, signal } = shift;
+  const { id, input, labels = {}, state, order } = data;
+  const client = options.client ?? definition.client();
+  let latest = state;
+  let isHandedBack = false;
+  let failure: unknown;
+
+  function handBack(): never {
+    isHandedBack = true;
+    throw new Error("The worker is closing.");
+  }
+  const common = {
+    signal,
+    context: typeof options.context === "function" ? await options.context({ id, input, labels }) : options.context,
+    client: intercept(client, (...request) => (shift.isClosing ? handBack() : client.messages.create(...request))),
+    async onCheckpoint(checkpoint: Checkpoint): Promise<void> {
+      if (shift.isClosing && startsCalls(latest, checkpoint)) handBack();
+      latest = checkpoint;
+      await save(checkpoint).catch((thrown) => {
+        failure = thrown;
+        throw thrown;
+      });
+    },
+  };
+  const run = state
+    ? await resume(definition, state, { ...common, ...order })
+    : await start(definition, await toTask(definition, input), { ...common, id, labels });
+  // The queue's trouble is no stop of the run.
+  if (failure) throw failure;
+  return isHandedBack || (signal.aborted && failedInPassing(run)) ? undefined : run;
+}

@@ -1,0 +1,168 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Queue } from "bullmq";
+import { createProducer, createWorker } from "finial/bullmq";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
+import { finial, launch, linesOf, scratch, startScript, textLines } from "../support/files.ts";
+import { startRedis } from "../support/redis.ts";
+import { finish, never, OK, refund, shop } from "../support/shop.ts";
+import shopAgent from "../support/shop-agent.mjs";
+
+async function setUp(agent, producerOptions) {
+  const redis = await startRedis();
+  const options = { queue: "shop", connection: redis.connection, onError() {} };
+  const closing = (thing) => {
+    onTestFinished(() => thing.close());
+    return thing;
+  };
+  return {
+    redis,
+    producer: closing(createProducer(agent, { ...options, ...producerOptions })),
+    queue: closing(new Queue("shop", options).on("error", () => {})),
+    work: (more) => closing(createWorker(agent, { ...options, graceMs: 100, ...more })),
+    spawnWorker: (env) =>
+      launch(process.execPath, ["spec/support/shop-worker.mjs"], { REDIS_PORT: redis.port, ...env }).child,
+  };
+}
+
+test("takes any id, returns typed results, and treats a named stop as a result", async () => {
+  const Due = z.object({ due: z.iso.date().transform((day) => new Date(day)) });
+  const { agent, client } = shop([finish({ due: "2030-01-31" }), "Hello.", { status: 400 }], { finish: Due });
+  const { producer, work, queue } = await setUp(agent);
+  for (const id of ["42", "a:b", "é ", "42"]) await producer.enqueue(id, "Go.", { labels: { team: "a" } });
+  await expect(producer.enqueue("42", "Other.")).rejects.toThrow(/taken by another input/);
+  await expect(producer.enqueue("bad", { not: "text" })).rejects.toThrow(/must be text/);
+  await expect(producer.result("nobody")).rejects.toThrow(/no run with the id/);
+  await expect(producer.result("42", { signal: AbortSignal.timeout(50) })).rejects.toThrow(/abort/);
+  work({ concurrency: 1 });
+  expect(await producer.result("42")).toMatchObject({
+    id: "42",
+    labels: { team: "a" },
+    payload: { due: new Date("2030-01-31") },
+  });
+  await producer.result("é ");
+  const collected = {};
+  for await (const { id, run } of producer.results()) collected[id] = run.stop;
+  expect(collected).toEqual({ 42: "finish", "a:b": "end_turn_without_finish", "é ": "api_error" });
+  expect([client.requests.length, await queue.getFailedCount()]).toEqual([3, 0]);
+});
+
+test("retries a passing failure from the checkpoint, and makes a lasting outage the result", async () => {
+  const { agent, refunded } = shop([refund(), { status: 529 }, finish(), { status: 500 }, { status: 500 }, finish()]);
+  const { producer, work } = await setUp(agent, { retries: 1 });
+  work();
+  await producer.enqueue("a", "Go.");
+  expect([(await producer.result("a")).stop, refunded.mock.calls.length]).toEqual(["finish", 1]);
+  await producer.enqueue("b", "Go.");
+  expect(await producer.result("b")).toMatchObject({ stop: "api_error", error: { retryable: true } });
+  await producer.resume("b");
+  expect((await producer.result("b")).stop).toBe("finish");
+});
+
+test("resumes with an approval and with a message, and drains each result once", async () => {
+  const { agent, refunded } = shop([refund(), finish(), finish()], { refund: { needsApproval: true } });
+  const { producer, work } = await setUp(agent);
+  const out = scratch()("results.jsonl");
+  await producer.enqueue("a", "Refund A1.", { row: { gold: "resolved" } });
+  await expect(producer.resume("a", { message: "Well?" })).rejects.toThrow(/has not stopped/);
+  work({ context: ({ id }) => ({ ticket: id }) });
+  const [{ id }] = (await producer.result("a")).pending;
+  await producer.drain(out, { remove: true });
+  await expect(producer.resume("a", { approvals: { other: true } })).rejects.toThrow(/not an open call/);
+  const decisions = await Promise.allSettled(
+    [true, { deny: "No." }].map((say) => producer.resume("a", { approvals: { [id]: say } })),
+  );
+  expect(decisions.map(({ status }) => status)).toEqual(["fulfilled", "rejected"]);
+  expect((await producer.result("a")).payload).toEqual(OK);
+  expect(refunded.mock.calls.map(([, { context }]) => context)).toEqual([{ ticket: "a" }]);
+  await producer.resume("a", { message: "Thanks." });
+  expect(JSON.stringify((await producer.result("a")).messages)).toContain("Thanks.");
+  expect([(await producer.drain(out)).written, await producer.drain(out, { remove: true })]).toEqual([
+    1,
+    { written: 0, unfinished: 0, failed: 0 },
+  ]);
+  expect(linesOf(out).map(({ attempt, run }) => [attempt, run.stop])).toEqual([
+    [1, "needs_approval"],
+    [2, "finish"],
+  ]);
+  expect(JSON.parse((await finial(["report", out, "--gold", "gold", "--json"])).stdout).gold.accuracy).toBe(1);
+  await expect(producer.result("a")).rejects.toThrow(/no run/);
+});
+
+test("fails a job for misuse, says why, and runs it again on request", async () => {
+  const script = [];
+  const { producer, work } = await setUp(shop(() => script.shift()).agent);
+  work();
+  await producer.enqueue("a", "Go.");
+  await expect(producer.result("a")).rejects.toThrow(/failed: The script ran out/);
+  script.push(finish());
+  await producer.resume("a");
+  expect((await producer.result("a")).stop).toBe("finish");
+});
+
+test("hands its runs back when it closes, with the replies that it paid for", async () => {
+  const turns = [() => sleep(300, refund()), never, () => finish()];
+  const { agent, client, refunded } = shop((_, index) => turns[index]());
+  const { producer, work, queue } = await setUp(agent);
+  await producer.enqueue("a", "Go.");
+  for (const requests of [1, 2]) {
+    const worker = work({ graceMs: 1000 });
+    await vi.waitFor(() => expect(client.requests).toHaveLength(requests), { timeout: 10_000, interval: 5 });
+    await worker.close();
+    expect([await queue.getWaitingCount(), refunded.mock.calls.length]).toEqual([1, requests - 1]);
+  }
+  work();
+  expect(await producer.result("a")).toMatchObject({ stop: "finish", steps: 2, calls: [{ ok: true }] });
+});
+
+test("lets a frozen worker that wakes up do no harm", async () => {
+  const { producer, spawnWorker, queue, work } = await setUp(shopAgent);
+  const effects = scratch()("effects", "");
+  const frozen = spawnWorker({ EFFECTS: effects, FREEZE: "1" });
+  await producer.enqueue("a", "order1");
+  await vi.waitFor(async () => expect(await queue.getActiveCount()).toBe(1), 30_000);
+  work({ context: { clerk: "the successor" }, lockMs: 500 });
+  const run = await producer.result("a");
+  frozen.kill("SIGCONT");
+  await sleep(1000);
+  expect([textLines(effects), run.calls[0].result]).toEqual([[], "Refunded by the successor."]);
+  expect(await producer.result("a")).toEqual(run);
+});
+
+test("gives 2,000 runs one result each and repeats no refund, while workers are killed and Redis crashes", async () => {
+  const { producer, spawnWorker, redis, queue } = await setUp(shopAgent);
+  const at = scratch();
+  const env = { EFFECTS: at("effects", ""), DELAY_MS: "200" };
+  const ids = Array.from({ length: 2000 }, (_, index) => `order${index}`);
+  await Promise.all(ids.map((id) => producer.enqueue(id, id)));
+  const workers = [1, 2, 3].map(() => spawnWorker(env));
+  let [kills, hasCrashed] = [0, false];
+  for (let done = 0; done + (await queue.getFailedCount()) < ids.length; done = await queue.getCompletedCount()) {
+    await sleep(1500);
+    workers.shift().kill("SIGKILL");
+    workers.push(spawnWorker(env));
+    kills++;
+    if (done > 700 && !hasCrashed) await redis.crashAndRestart();
+    hasCrashed ||= done > 700;
+  }
+  expect(await producer.drain(at("results.jsonl"))).toEqual({ written: 2000, unfinished: 0, failed: 0 });
+  const [lines, effects] = [linesOf(at("results.jsonl")), textLines(env.EFFECTS)];
+  expect(lines.map(({ id, run }) => [id, run.payload.answer, run.steps]).sort()).toEqual(
+    ids.map((id) => [id, id, 2]).sort(),
+  );
+  expect(new Set(effects).size).toBe(effects.length);
+  const resolved = lines.filter(({ run }) => run.payload.status === "resolved").map(({ id }) => id);
+  expect(effects).toEqual(expect.arrayContaining(resolved));
+  // Some kills must have landed inside a refund, or this has shown nothing.
+  expect([kills >= 10, hasCrashed, resolved.length < 2000]).toEqual([true, true, true]);
+});
+
+test("the example runs a producer and two workers", async () => {
+  const { port } = await startRedis();
+  const env = { REDIS_URL: `redis://127.0.0.1:${port}`, OUT: scratch()("results.jsonl") };
+  const { code, stdout } = await startScript("examples/queue/main.ts", [], env).ended;
+  expect([code, stdout]).toEqual([
+    0,
+    expect.stringMatching(/T1: reply.*\nT2: approving.*\nT2: reply: "It is refunded."\nT3: escalate.*\n3 results/),
+  ]);
+});
