@@ -31,7 +31,7 @@ const baseURL = values["base-url"];
 const realClient = baseURL
   ? new Anthropic({ baseURL, apiKey: "none", authToken: null })
   : values.live && new Anthropic();
-const router = defineRouter(values.model);
+const router = defineRouter(values.model ? { model: values.model } : {});
 
 console.log(
   realClient

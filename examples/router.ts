@@ -1,6 +1,6 @@
 // A support-ticket router. `npm run demo` runs it.
 
-import { defineAgent, type Run, route, tool } from "finial";
+import { type AgentOptions, defineAgent, type Run, route, tool } from "finial";
 import { z } from "zod";
 
 const orders = new Map([
@@ -22,9 +22,11 @@ export const lookupOrder = tool({
 
 export const Outcome = z.object({ status: z.enum(["resolved", "needs_human", "impossible"]), answer: z.string() });
 
-export function defineRouter(model = "claude-sonnet-5-6") {
+export function defineRouter(
+  options: Partial<Pick<AgentOptions, "model" | "client" | "maxTokens" | "reminders">> = {},
+) {
   return defineAgent({
-    model,
+    model: "claude-sonnet-5-6",
     system: "You handle support tickets for a shop. Look an order up before you say anything about it.",
     tools: [lookupOrder],
     finish: Outcome,
@@ -32,6 +34,7 @@ export function defineRouter(model = "claude-sonnet-5-6") {
       const everyCallFailed = calls.length > 0 && calls.every((call) => !call.ok);
       if (status === "resolved" && everyCallFailed) return "Every lookup failed, so nothing is resolved.";
     },
+    ...options,
   });
 }
 

@@ -1,0 +1,99 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { scriptedClient } from "finial/testing";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { investigator } from "../../examples/final-call.ts";
+import { defineReader } from "../../examples/questions/agent.ts";
+import { readInvoice } from "../../examples/typed-function.ts";
+import { finial, scratch, startScript } from "../support/files.ts";
+import { finish } from "../support/shop.ts";
+
+test("the demo says that it is scripted, and shows each kind of ending", async () => {
+  const { code, stdout } = await startScript("examples/demo.ts").ended;
+  expect(code).toBe(0);
+  expect(stdout).toMatch(
+    /scripted[\s\S]*=> reply[\s\S]*is rejected[\s\S]*=> close[\s\S]*end_turn_without_finish[\s\S]*nothing is resolved/,
+  );
+});
+
+test("the demo runs on any server that speaks the Messages API", async () => {
+  const model = scriptedClient(() => finish({ status: "needs_human", answer: "From the server." }));
+  const server = createServer(async (request, response) => {
+    response
+      .setHeader("content-type", "application/json")
+      .end(JSON.stringify(await model.messages.create(await json(request))));
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  const { stdout } = await startScript("examples/demo.ts", [
+    "--base-url",
+    `http://127.0.0.1:${server.address().port}`,
+    "--model",
+    "mine",
+  ]).ended;
+  expect([stdout.match(/=> escalate: "From the server."/g).length, model.requests[0].model]).toEqual([5, "mine"]);
+});
+
+test("the typed function returns a value", async () => {
+  const client = scriptedClient([finish({ vendor: "Acme", cents: 1200, due: "2030-01-31" })]);
+  expect(await readInvoice({ email: "…" }, { client })).toEqual({
+    vendor: "Acme",
+    cents: 1200,
+    due: new Date("2030-01-31"),
+  });
+});
+
+test("the final call turns the work into a payload", async () => {
+  const payload = { orders: [{ id: "A1", state: "shipped" }], summary: "Shipped." };
+  const client = scriptedClient([
+    { call: "lookup_order", input: { id: "A1" } },
+    "It has shipped.",
+    JSON.stringify(payload),
+  ]);
+  expect(await investigator.run("A1?", { client })).toMatchObject({ stop: "finish", payload, steps: 3 });
+});
+
+test("the reader turns an invented answer into impossible", async () => {
+  const results = [
+    { status: "answered", answer: "1850" },
+    { status: "impossible", reason: "No year is given." },
+  ];
+  const client = scriptedClient(results.map((result) => finish({ result })));
+  expect(await defineReader({ client }).invoke({ context: "It is old.", question: "When was it built?" })).toEqual(
+    results[1],
+  );
+});
+
+test("the questions run and are scored without a key", async () => {
+  const out = scratch()("results.jsonl");
+  await finial(["run", "examples/questions/offline.ts", "examples/questions/sample.jsonl", "--out", out]);
+  const { stops, gold } = JSON.parse((await finial(["report", out, "--gold", "impossible", "--json"])).stdout);
+  expect([stops, gold.confusion]).toEqual([{ finish: 12 }, { false: { false: 3, true: 3 }, true: { true: 6 } }]);
+});
+
+test("the server streams, and takes an approval and a follow-up after being killed", async () => {
+  const RUNS = scratch()("runs");
+  async function postToNewServer(...bodies) {
+    const { child, seen, ended } = startScript("examples/server.ts", [], { PORT: "0", RUNS });
+    const url = await vi.waitFor(() => /http:\S+/.exec(seen.stdout)[0], 30_000);
+    const replies = [];
+    for (const body of bodies)
+      replies.push(await (await fetch(`${url}/T1`, { method: "POST", body: JSON.stringify(body) })).text());
+    child.kill("SIGKILL");
+    await ended;
+    return replies.map((text) => text.match(/(?<=^data: ).*/gm)?.map((data) => JSON.parse(data)) ?? text);
+  }
+  const [paused] = await postToNewServer({ message: "Please refund B2." });
+  expect(paused.map(({ type }) => type)).toEqual(["step", "text", "stop"]);
+  const approvals = { [paused.at(-1).pending[0].id]: true };
+  const [refused, approved, twice] = await postToNewServer(
+    { approvals: { other: true } },
+    { approvals },
+    { approvals },
+  );
+  expect(refused).toMatch(/not an open call/);
+  expect([approved.at(-1).payload.answer, twice]).toEqual(["It is refunded.", [approved.at(-1)]]);
+  const [thanked] = await postToNewServer({ message: "Thank you." });
+  expect(thanked.at(-1).payload.answer).toBe("You are welcome.");
+});
