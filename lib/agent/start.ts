@@ -97,7 +97,7 @@ export function start(
   demandOptions("A run", options, RUN_OPTIONS);
   const setup = toSetup(definition, options);
   const state = freshState(setup, options, task.messages, task.json);
-  return drive({ ...setup, state, input: task.input, streaming });
+  return drive({ state, input: task.input, streaming, ...setup });
 }
 
 export function freshState(

@@ -15,7 +15,11 @@ function isContainer(value: unknown): value is JsonObject {
 }
 
 export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {
-  return isContainer(value) && (room === 0 || Object.values(value).some((child) => isTooDeep(child, room - 1)));
+  if (!isContainer(value)) return false;
+  if (room === 0) return true;
+  if (Array.isArray(value)) return value.some((item) => isTooDeep(item, room - 1));
+  for (const key in value) if (isTooDeep(value[key], room - 1)) return true;
+  return false;
 }
 
 /** Cuts a value off just past the limit: still too deep to be accepted, but safe to serialise. */
@@ -30,12 +34,16 @@ export function mapChildren(container: object, change: (child: unknown, key: str
 }
 
 /** A deep copy of plain data. Class instances, which a transform may return, are shared. */
-export function copy<T>(value: T, seen: Map<unknown, unknown> = new Map()): T {
+export function copy<T>(value: T, seen?: Map<unknown, unknown>): T {
   if (!isContainer(value)) return value;
-  if (seen.has(value)) return seen.get(value) as T;
+  if (seen?.has(value)) return seen.get(value) as T;
   const twin = (Array.isArray(value) ? [...value] : { ...value }) as JsonObject;
-  seen.set(value, twin);
-  for (const key of Object.keys(twin)) twin[key] = copy(twin[key], seen);
+  let known = seen?.set(value, twin);
+  for (const key of Object.keys(twin)) {
+    if (typeof twin[key] !== "object") continue;
+    known ??= new Map().set(value, twin);
+    twin[key] = copy(twin[key], known);
+  }
   return twin as T;
 }
 
@@ -45,7 +53,9 @@ export function freeze<T>(value: T): T {
   while (waiting.length > 0) {
     const next = waiting.pop();
     if (!isContainer(next) || Object.isFrozen(next)) continue;
-    for (const child of Object.values(Object.freeze(next))) if (typeof child === "object") waiting.push(child);
+    if (Array.isArray(next)) for (const item of next) waiting.push(item);
+    else for (const key in next) if (typeof next[key] === "object") waiting.push(next[key]);
+    Object.freeze(next);
   }
   return value;
 }
@@ -91,4 +101,12 @@ export function compact<T extends object>(object: T): T {
   const present: Partial<T> = {};
   for (const key in object) if (object[key] !== undefined) present[key] = object[key];
   return present as T;
+}
+
+/**
+ * `{ ...base, ...more }` for hot paths. Node 20 gives each object that begins with a spread and then gains a key a
+ * hidden class of its own, which slows it and every function that it passes through.
+ */
+export function extend<A extends object, B extends object>(base: A, more: B): A & B {
+  return Object.assign({}, base, more);
 }

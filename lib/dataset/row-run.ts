@@ -67,7 +67,7 @@ export async function runRow(
       if (!isAdmitted) return runSignal?.aborted ? undefined : setAside();
       reserved = worstCase;
       try {
-        const reply = await client.messages.create(request, { ...options, maxRetries: 0, requestKey });
+        const reply = await client.messages.create(request, { requestKey, ...options, maxRetries: 0 });
         gate.speedUp();
         return reply;
       } catch (thrown) {
@@ -91,7 +91,7 @@ export async function runRow(
     // A tool that began now might be cut off, and leave its outcome unknown.
     if (shared.isStopping() && startsCalls(latest, checkpoint)) setAside();
     try {
-      checkpoints.save({ ...row, checkpoint });
+      checkpoints.save({ checkpoint, ...row });
     } catch (thrown) {
       shared.fail(thrown);
       setAside();

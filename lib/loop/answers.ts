@@ -22,10 +22,10 @@ export function openUses(state: State): ToolUse[] {
 export function closeCalls(state: State, finishName: string | undefined, otherwise: (use: ToolUse) => Call): void {
   const { open } = state.progress;
   if (open?.kind !== "calls") return;
-  const known = new Map(open.answers.map((call) => [call.id, call]));
   const answers = openUses(state).map(
     (use) =>
-      known.get(use.id) ?? (open.started.includes(use.id) ? failed(use, calling.outcomeUnknown) : otherwise(use)),
+      open.answers.find(({ id }) => id === use.id) ??
+      (open.started.includes(use.id) ? failed(use, calling.outcomeUnknown) : otherwise(use)),
   );
   state.messages.push({ role: "user", content: answers.map(toResult) });
   for (const call of answers) if (call.name !== finishName) state.calls.push(call);

@@ -51,7 +51,7 @@ async function judgeFinishes(
 function answerFinish(use: ToolUse, verdict: Verdict | undefined): Call {
   if (!verdict) return failed(use, finishing.deferred(use.name));
   if (verdict.rejected) return failed(use, rejectionText(verdict.rejected.issues, rejection.finishAgain(use.name)));
-  return { ...use, ok: true, result: finishing.accepted };
+  return { id: use.id, name: use.name, input: use.input, ok: true, result: finishing.accepted };
 }
 
 /** Answers every call that has no answer yet; or, if any waits for approval, runs none and returns those. */
@@ -60,8 +60,9 @@ async function runCalls(session: Session, uses: ToolUse[]): Promise<PendingCall[
   // `progress.open` is replaced with each change, and holds calls until this function returns.
   const open = (): OpenCalls => progress.open as OpenCalls;
   const answer = (call: Call): void => {
-    progress.open = { ...open(), answers: [...open().answers, call] };
-    emit(session, { type: "tool_result", ...call });
+    const { kind, started, answers, approvals } = open();
+    progress.open = { kind, started, answers: [...answers, call], approvals };
+    if (session.onEvent) emit(session, { type: "tool_result", ...call });
   };
 
   const unanswered = uses.filter(({ id }) => !open().answers.some((call) => call.id === id));
@@ -88,21 +89,22 @@ async function runCalls(session: Session, uses: ToolUse[]): Promise<PendingCall[
     const call = await ("tool" in next ? execute(session, next) : next);
     if (session.halted) return;
     answer(call);
-    await checkpoint(session);
+    return checkpoint(session);
   };
   for (const group of session.plan.parallelTools ? [prepared] : prepared.map((next) => [next])) {
     // Stored as started before it starts: after a crash, a call may be taken for begun, but never for not begun.
-    const ids = group.flatMap((next) => ("tool" in next ? [next.use.id] : []));
-    if (ids.length > 0) await checkpoint(session, { ...progress, open: starting(open(), ids) });
+    const ids = session.onCheckpoint ? group.flatMap((next) => ("tool" in next ? next.use.id : [])) : [];
+    if (ids.length > 0) await checkpoint(session, starting(open(), ids));
     // A failed checkpoint ends the run, but only once the calls that are underway have their results.
-    for (const outcome of await Promise.allSettled(group.map(run)))
-      if (outcome.status === "rejected") throw outcome.reason;
+    const runs = group.map(run);
+    if (runs.length > 1) await Promise.allSettled(runs);
+    for (const each of runs) await each;
   }
   return [];
 }
 
-function starting(open: OpenCalls, ids: string[]): OpenCalls {
-  return { ...open, started: [...new Set([...open.started, ...ids])] };
+function starting({ kind, started, answers, approvals }: OpenCalls, ids: string[]): OpenCalls {
+  return { kind, started: [...started, ...ids.filter((id) => !started.includes(id))], answers, approvals };
 }
 
 /** A call that is ready to run, or the answer of one that will not. */

@@ -22,7 +22,7 @@ export function conclude(session: Session, ending: Ending): Run {
   if (after || ending.stop === "finish") progress.finalCall = undefined;
   const outcome = after ? afterFinalCall(after, ending) : ending;
   // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.
-  return freeze({ ...snapshot(state), ...compact(outcome) }) as Run;
+  return freeze(Object.assign(snapshot(state), compact(outcome))) as Run;
 }
 
 function afterFinalCall(after: Ending, ending: Ending): Ending {

@@ -19,6 +19,7 @@ export interface ReadyCall {
 }
 
 const SESSION = Symbol("finial.session");
+const CONTROLLER = Symbol("finial.controller");
 const MAX_ERROR_LENGTH = 4000;
 const MAX_RESULT_DEPTH = 500;
 
@@ -29,29 +30,51 @@ export function sessionOf(parent: ToolContext | undefined): Session | undefined 
 
 /** Never rejects, and never waits for a tool past its timeout or the run's halt. */
 export function execute(session: Session, ready: ReadyCall): Promise<Call> {
+  const { id, name } = ready.use;
+  return session.isTraced ? traceTool(id, name, () => race(session, ready)) : race(session, ready);
+}
+
+function race(session: Session, ready: ReadyCall): Promise<Call> {
   const { use, tool, checked } = ready;
-  return traceTool(use.id, use.name, async () => {
+  return new Promise((resolve) => {
     const controller = new AbortController();
-    let cancelTimer = (): void => {};
-    let abandon = (): void => {};
-    const call = await new Promise<Call>((resolve) => {
-      const giveUp = (why: string): void => {
-        resolve(failed(use, why));
-        controller.abort();
-      };
-      abandon = () => giveUp(calling.outcomeUnknown);
-      session.running.add(abandon);
-      cancelTimer = after(tool.timeoutMs, () => giveUp(calling.timedOut(tool.timeoutMs ?? 0)));
-      const about = { signal: controller.signal, callId: use.id, context: session.context, [SESSION]: session };
-      new Promise((settle) => settle(tool.run(checked.value, about))).then(
-        (returned) => resolve(toCall(ready, returned)),
-        (thrown) => resolve(failed(use, calling.failed(clip(messageOf(thrown), MAX_ERROR_LENGTH)))),
+    const settle = (call: Call): void => {
+      cancelTimer();
+      session.running.delete(abandon);
+      resolve(call);
+    };
+    const abandon = (why: string = calling.outcomeUnknown): void => {
+      settle(failed(use, why));
+      controller.abort();
+    };
+    const cancelTimer = after(tool.timeoutMs, () => abandon(calling.timedOut(tool.timeoutMs ?? 0)));
+    session.running.add(abandon);
+    const about = {
+      callId: use.id,
+      context: session.context,
+      [SESSION]: session,
+      [CONTROLLER]: controller,
+    };
+    const fail = (thrown: unknown): void =>
+      settle(failed(use, calling.failed(clip(messageOf(thrown), MAX_ERROR_LENGTH))));
+    try {
+      Promise.resolve(tool.run(checked.value, withSignal(about))).then(
+        (returned) => settle(toCall(ready, returned)),
+        fail,
       );
-    });
-    cancelTimer();
-    session.running.delete(abandon);
-    return call;
+    } catch (thrown) {
+      fail(thrown);
+    }
   });
+}
+
+/** Node makes a controller's signal at its first use, at the cost of half a step, and many tools never use theirs. */
+function withSignal(about: Omit<ToolContext, "signal">): ToolContext {
+  return Object.defineProperty(about, "signal", { enumerable: true, get: getSignal }) as ToolContext;
+}
+
+function getSignal(this: { [CONTROLLER]: AbortController }): AbortSignal {
+  return this[CONTROLLER].signal;
 }
 
 function toCall({ use, checked }: ReadyCall, returned: unknown): Call {

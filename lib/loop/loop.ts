@@ -5,6 +5,7 @@ import type { Ending, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls.js";
 import { conclude } from "./conclude.js";
 import { guard } from "./guards.js";
+import { emptyOutbox } from "./request.js";
 import { CallbackFailure, emit, type Halt, type Session, type Setup, stayAlive } from "./session.js";
 import { record, step } from "./step.js";
 import { actOnText } from "./text.js";
@@ -12,8 +13,8 @@ import { traceRun } from "./tracing.js";
 
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
 export function drive(setup: Setup): Promise<Run> {
-  return traceRun(setup.state.id, setup.plan.model, async () => {
-    const { session, halted, release } = openSession(setup);
+  return traceRun(setup.state.id, setup.plan.model, async (isTraced) => {
+    const { session, halted, release } = openSession(setup, isTraced);
     try {
       // The race is what makes a halt immediate, whatever the loop is waiting for.
       const ending = await Promise.race([halted, loop(session).catch((thrown) => endingOf(session, thrown))]);
@@ -58,7 +59,7 @@ function endingOf(session: Session, thrown: unknown): Ending {
 }
 
 /** Wires up what can halt a run from outside: its signals and its deadline. */
-function openSession(setup: Setup): { session: Session; halted: Promise<Ending>; release(): void } {
+function openSession(setup: Setup, isTraced: boolean): { session: Session; halted: Promise<Ending>; release(): void } {
   const { signals, limits, state, parent } = setup;
   const controller = signals.length > 0 || limits.timeMs !== undefined ? new AbortController() : undefined;
   let end = (_: Ending): void => {};
@@ -77,9 +78,10 @@ function openSession(setup: Setup): { session: Session; halted: Promise<Ending>;
   }
 
   const session: Session = {
+    isTraced,
     ...setup,
-    outbox: { messages: [], marks: [] },
-    callIds: new Set(state.messages.flatMap((message) => toolUses(blocksOf(message)).map(({ id }) => id))),
+    outbox: emptyOutbox(setup),
+    callIds: new Set(toolUses(state.messages.flatMap(blocksOf)).map(({ id }) => id)),
     deadline: performance.now() + (limits.timeMs ?? Infinity),
     signal: controller?.signal,
     running: new Set(),

@@ -1,5 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { compact } from "../base/json.js";
+import { compact, extend } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 
 export type System = string | Anthropic.TextBlockParam[];
@@ -37,12 +37,14 @@ export function toPrefix(given: System | undefined, tools: Anthropic.ToolUnion[]
 }
 
 export function markAt<T extends object>(items: readonly T[], index: number): T[] {
-  return items.map((item, at) => (at === index ? { ...item, cache_control: MARK } : item));
+  return items.map((item, at) => (at === index ? extend(item, { cache_control: MARK }) : item));
 }
 
 export function marksIn(block: object): Anthropic.CacheControlEphemeral[] {
   const { cache_control, content } = block as { cache_control?: Anthropic.CacheControlEphemeral; content?: unknown };
-  return [...(Array.isArray(content) ? content.flatMap(marksIn) : []), ...(cache_control ? [cache_control] : [])];
+  const marks = cache_control ? [cache_control] : [];
+  if (Array.isArray(content)) for (const inner of content) marks.push(...marksIn(inner));
+  return marks;
 }
 
 /** A digest of what thinking is bound to, which cache marks are no part of. */

@@ -10,10 +10,14 @@ const MAX_MARKS = 4;
 /** How many blocks back from a mark the API looks for an earlier cache entry. */
 const LOOKBACK = 20;
 
-/** The history in the form in which it is sent, extended as it grows, with the cache marks that the user set in it. */
+/** The history in the form in which it is sent, extended as it grows, and the cache marks that the user has set. */
 export interface Outbox {
   messages: Message[];
   marks: Anthropic.CacheControlEphemeral[];
+}
+
+export function emptyOutbox({ plan, prefix }: Pick<Source, "plan" | "prefix">): Outbox {
+  return { messages: [], marks: [...prefix.marks, ...marksIn(plan.params)] };
 }
 
 interface Source {
@@ -36,7 +40,7 @@ export function buildRequest({ plan, prefix, outbox, state: { messages, progress
     outbox.messages.push(marksConversation ? withBlocks(message, blocksOf(message)) : message);
     outbox.marks.push(...marksIn(message));
   }
-  const theirs = [...prefix.marks, ...outbox.marks, ...marksIn(params)];
+  const theirs = outbox.marks;
   // The API wants hour-long marks before short ones.
   const marksPrefix =
     cache && prefix.marks.length === 0 && theirs.length < MAX_MARKS && !theirs.some(({ ttl }) => ttl === "1h");
@@ -46,9 +50,9 @@ export function buildRequest({ plan, prefix, outbox, state: { messages, progress
     const { tool_choice, container, ...kept } = params;
     const conversation = [transcriptMessage(messages), ...progress.finalCall.attempts];
     return {
-      ...kept,
       model,
       max_tokens,
+      ...kept,
       ...(head.system && { system: head.system }),
       messages: conversation,
       ...format,
@@ -56,9 +60,9 @@ export function buildRequest({ plan, prefix, outbox, state: { messages, progress
   }
   const room = marksConversation ? MAX_MARKS - theirs.length - Number(marksPrefix) : 0;
   return {
-    ...params,
     model,
     max_tokens,
+    ...params,
     ...head,
     messages: markEnd(outbox.messages, room),
     ...format,

@@ -1,16 +1,16 @@
 // A run while it is alive: its JSON state, and the things around that state which are never stored.
 
-import { compact, freeze } from "../base/json.js";
+import { compact, extend, freeze } from "../base/json.js";
 import type { Assembly } from "../model/assembly.js";
 import type { Client } from "../model/client.js";
-import type { Call, Checkpoint, Ending, Message, Progress, Turn, Usage } from "../record/run.js";
+import type { Call, Checkpoint, Ending, Message, Open, Progress, Turn, Usage } from "../record/run.js";
 import { addUsage } from "../record/usage.js";
 import type { RunEvent } from "./events.js";
 import type { Limits, Plan } from "./plan.js";
 import type { Prefix } from "./prefix.js";
 import type { Outbox } from "./request.js";
 
-/** The lists only grow, and an entry is replaced rather than changed, so a snapshot can share the entries. */
+/** The lists only grow, and a frozen entry is replaced rather than changed, so a snapshot can share the entries. */
 export interface State extends Omit<Checkpoint, "steps" | "apiStopReason"> {
   messages: Message[];
   turns: Turn[];
@@ -47,6 +47,8 @@ export interface Session extends Setup {
   readonly signal: AbortSignal | undefined;
   /** For each call underway, the way to give it up. */
   readonly running: Set<() => void>;
+  /** Whether the run's span is being recorded. If not, its tools' spans would not be either. */
+  readonly isTraced: boolean;
   readonly halt: (why: Halt) => void;
   halted?: Halt;
   /** A payload that has passed. A halt that comes an instant later must not lose it. */
@@ -71,7 +73,7 @@ export async function callBack<T>(name: string, callback: () => T): Promise<Awai
  * recorded. It reads the clock too, because a timer cannot fire while tools block.
  */
 export function stayAlive(session: Session): void {
-  if (performance.now() >= session.deadline) session.halt("deadline");
+  if (session.deadline < Infinity && performance.now() >= session.deadline) session.halt("deadline");
   if (session.halted) throw new Error(session.halted);
 }
 
@@ -87,27 +89,26 @@ export function emit(session: Session, event: RunEvent): void {
 
 export function snapshot(state: State, progress: Progress = state.progress): Checkpoint {
   const { messages, turns, calls } = state;
-  return compact({
-    ...state,
-    messages: [...messages],
-    steps: turns.length,
-    apiStopReason: turns.at(-1)?.apiStopReason ?? null,
-    turns: [...turns],
-    calls: [...calls],
-    progress: compact(progress),
-  });
+  return compact(
+    extend(state, {
+      messages: [...messages],
+      steps: turns.length,
+      apiStopReason: turns.at(-1)?.apiStopReason ?? null,
+      turns: [...turns],
+      calls: [...calls],
+      progress: compact(progress),
+    }),
+  );
 }
 
 /** Checkpoints are written one at a time and in order. Once one has failed, all later ones fail too. */
-export async function checkpoint(session: Session, progress?: Progress): Promise<void> {
-  const { onCheckpoint } = session;
-  if (onCheckpoint) {
-    const state = freeze(snapshot(session.state, progress));
-    const save = (): unknown => !session.halted && callBack("onCheckpoint", () => onCheckpoint(state));
-    session.saving = Promise.resolve(session.saving).then(save);
-    await session.saving;
-  }
-  stayAlive(session);
+export function checkpoint(session: Session, open?: Open): Promise<void> | undefined {
+  const { onCheckpoint, state } = session;
+  if (!onCheckpoint) return undefined;
+  const frozen = freeze(snapshot(state, open && extend(state.progress, { open })));
+  const save = (): unknown => !session.halted && callBack("onCheckpoint", () => onCheckpoint(frozen));
+  session.saving = Promise.resolve(session.saving).then(save);
+  return session.saving.then(() => stayAlive(session));
 }
 
 /** Counts a reply against this run and every run above it. A cost that is unknown once stays unknown. */
@@ -121,5 +122,6 @@ export function spend(session: Session, usage: Usage, costUsd: number | undefine
 /** Writes what the loop decided into the last turn. */
 export function decide({ state: { turns } }: Session, notes: Partial<Turn>): void {
   const turn = turns.pop();
-  if (turn) turns.push({ ...turn, ...notes });
+  // Frozen means that a checkpoint shares it.
+  if (turn) turns.push(Object.isFrozen(turn) ? extend(turn, notes) : Object.assign(turn, notes));
 }

@@ -45,7 +45,8 @@ export async function step(session: Session): Promise<Ending | undefined> {
     finalCall,
   });
   const turn = record(session, reply, decision, askedAt);
-  if (!session.streaming) for (const text of textsOf(reply.content)) emit(session, { type: "text", text });
+  if (session.onEvent && !session.streaming)
+    for (const text of textsOf(reply.content)) emit(session, { type: "text", text });
   if (turn.reason) emit(session, { type: "discarded", reason: turn.reason });
   await checkpoint(session);
   return undefined;
@@ -55,7 +56,7 @@ export function record(session: Session, reply: Reply, decision: Decision, asked
   const { plan, state } = session;
   const { messages, progress } = state;
   const usage = toUsage(reply.usage);
-  spend(session, usage, plan.price && costOf(reply.usage, plan.price));
+  spend(session, usage, plan.price && costOf(reply.usage, plan.price, usage));
 
   const isKept = decision.kind !== "retry" && decision.kind !== "stop";
   const content = isKept && !progress.finalCall ? sendable(reply.content, session.callIds) : [];
@@ -83,8 +84,8 @@ export function record(session: Session, reply: Reply, decision: Decision, asked
 /** The reply less what the API would refuse to take back: blank text, thinking at the end, an id that is not its own. */
 function sendable(content: Block[], callIds: Set<string>): Block[] {
   const blocks = content.filter((block) => block.type !== "text" || !isBlank(block.text));
-  blocks.length = blocks.findLastIndex((block) => !isThinking(block)) + 1;
-  return blocks.map((block) => {
+  const end = blocks.findLastIndex((block) => !isThinking(block)) + 1;
+  return blocks.slice(0, end).map((block) => {
     if (block.type !== "tool_use") return block;
     let id = block.id.replace(/[^\w-]/g, "_");
     while (!id || callIds.has(id)) id += `_${callIds.size}`;

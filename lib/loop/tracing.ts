@@ -6,7 +6,7 @@ import { wholeInput } from "../record/usage.js";
 
 const tracer = (): ReturnType<typeof trace.getTracer> => trace.getTracer("finial");
 
-export function traceRun(id: string, model: string, work: () => Promise<Run>): Promise<Run> {
+export function traceRun(id: string, model: string, work: (isTraced: boolean) => Promise<Run>): Promise<Run> {
   const attributes = {
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.provider.name": "anthropic",
@@ -38,14 +38,14 @@ export function traceTool(id: string, name: string, work: () => Promise<Call>): 
 function within<T>(
   name: string,
   attributes: Attributes,
-  work: () => Promise<T>,
+  work: (isTraced: boolean) => Promise<T>,
   describe: (span: Span, outcome: T) => void,
 ): Promise<T> {
-  return tracer().startActiveSpan(name, { attributes }, (span) => (span.isRecording() ? recorded(span) : work()));
+  return tracer().startActiveSpan(name, { attributes }, (span) => (span.isRecording() ? recorded(span) : work(false)));
 
   async function recorded(span: Span): Promise<T> {
     try {
-      const outcome = await work();
+      const outcome = await work(true);
       describe(span, outcome);
       return outcome;
     } finally {

@@ -53,8 +53,7 @@ export function toUsage(usage: ApiUsage): Usage {
   };
 }
 
-export function costOf(billed: ApiUsage, price: Price): number {
-  const usage = toUsage(billed);
+export function costOf(billed: ApiUsage, price: Price, usage: Usage = toUsage(billed)): number {
   const hourWrites = Math.min(amount(billed.cache_creation?.ephemeral_1h_input_tokens), usage.cacheWriteTokens);
   const perMillion =
     usage.inputTokens * price.input +

@@ -11,7 +11,7 @@ export function blocksOf(message: Message | undefined): Block[] {
 
 /** The message with other blocks. The cast holds because callers only ever pass some of the message's own. */
 export function withBlocks(message: Message, content: Block[]): Message {
-  return { ...message, content } as Message;
+  return (content === message.content ? message : { ...message, content }) as Message;
 }
 
 export function toolUses(blocks: readonly Block[]): ToolUse[] {

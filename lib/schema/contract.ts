@@ -1,10 +1,19 @@
-import { copy, formatPath, isObject, isTooDeep, MAX_DEPTH, throughJson, valueAt } from "../base/json.js";
+import {
+  copy,
+  formatPath,
+  isObject,
+  isTooDeep,
+  type JsonObject,
+  MAX_DEPTH,
+  throughJson,
+  valueAt,
+} from "../base/json.js";
 import { demand, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
-import { type Finding, inspect } from "./inspect.js";
+import { type Finding, inspect, isPlainRecord } from "./inspect.js";
 import type { Node } from "./node.js";
 import { isSchema, toJson, validate } from "./source.js";
 import type { Complaint, Issue, Repair, Schema, Validation } from "./standard.js";
@@ -58,6 +67,7 @@ export function toContract(schema: unknown, owner: string): Contract {
 function build(schema: Schema): Contract {
   const { schema: wire, wrapped } = toWire(throughJson(toJson(schema)));
   const flatten = flattener(wire);
+  const root = flatten(wire);
   const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
   const unwrap = (input: unknown): unknown => (wrapped ? valueAt(input, [WRAPPER]) : input);
   const closed = closedValidator(schema);
@@ -68,7 +78,14 @@ function build(schema: Schema): Contract {
     const isEmpty = isObject(input) && Object.keys(input).length === 0;
     const slip = { note: slips.unwrapped(WRAPPER), mend: { slip: "wrapper", value: wrap(input) } } as const;
     if (isEmpty) return findings.map((found) => ({ ...found, binding: true }));
-    return [{ kind: "garbled", binding: true, path: [], got: input, shape: flatten(wire), slip }];
+    return [{ kind: "garbled", binding: true, path: [], got: input, shape: root, slip }];
+  }
+
+  /** Most inputs are a few declared scalars. They hide nothing, so they are inspected only to explain a rejection. */
+  async function judgePlain(input: JsonObject): Promise<Checked> {
+    const result = await validate(schema, { ...input }).catch(thrownByTransform);
+    if (!result.complaints) return { value: result.value, input, repairs: [] };
+    return { issues: explain(input, find(input), result.complaints, root, flatten) };
   }
 
   async function judge(input: unknown, findings: Finding[], repairs: Repair[]): Promise<Checked> {
@@ -83,27 +100,34 @@ function build(schema: Schema): Contract {
       const lost = validator ? [] : shadowed.filter(({ path }) => valueAt(output, path) === undefined);
       if (lost.length === 0 && !plain.some(({ binding }) => binding))
         return { value: result.value, input: unwrap(input), repairs };
-      return { issues: explain(input, [...plain, ...lost], [], flatten(wire), flatten) };
+      return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
     const complaints = wrapped ? result.complaints.map(underWrapper) : result.complaints;
-    return { issues: explain(input, plain, complaints, flatten(wire), flatten) };
+    return { issues: explain(input, plain, complaints, root, flatten) };
   }
 
-  async function check(input: unknown, repair: boolean): Promise<Checked> {
+  async function checkAsSent(input: unknown): Promise<Checked> {
     if (isTooDeep(input)) return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
-    let findings = find(input);
-    const asSent = await judge(input, findings, []);
-    if (!asSent.issues || !repair) return asSent;
+    return judge(input, find(input), []);
+  }
 
+  function check(input: unknown, repair: boolean): Promise<Checked> {
+    const checking = !wrapped && isPlainRecord(input, root) ? judgePlain(input) : checkAsSent(input);
+    if (!repair || isTooDeep(input)) return checking;
+    return checking.then(async (asSent) => (asSent.issues && (await mend(input))) ?? asSent);
+  }
+
+  async function mend(input: unknown): Promise<Accepted | undefined> {
     const repairs: Repair[] = [];
     let mended = input;
+    let findings = find(input);
     for (let round = 0; round < MENDING_ROUNDS && findings.some(({ slip }) => slip?.mend); round++) {
       mended = applyMends(mended, findings, repairs);
-      if (isTooDeep(mended)) return asSent;
+      if (isTooDeep(mended)) return undefined;
       findings = find(mended);
     }
-    const asMended = repairs.length > 0 ? await judge(mended, findings, repairs) : asSent;
-    return asMended.issues ? asSent : asMended;
+    const asMended = repairs.length > 0 ? await judge(mended, findings, repairs) : undefined;
+    return asMended?.issues ? undefined : asMended;
   }
 
   return { wire, wrap, unwrap, check, strict: () => toStrict(wire, flatten) };

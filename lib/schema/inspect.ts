@@ -23,9 +23,20 @@ interface Place {
   holder: Holder | undefined;
 }
 
+/** Whether the value has declared keys only, and under them no object, list or markup: nothing that could bind. */
+export function isPlainRecord(value: unknown, { properties, anyOf }: Shape): value is JsonObject {
+  if (!properties || anyOf || !isObject(value)) return false;
+  for (const key in value) {
+    const field = value[key];
+    if (!Object.hasOwn(properties, key) || typeof field === "object") return false;
+    if (typeof field === "string" && field.includes("<")) return false;
+  }
+  return true;
+}
+
 export function inspect(input: unknown, root: Subschema, flatten: Flatten): Finding[] {
   // Every member of a union visits the same children; without this, nested unions take exponential time.
-  const seen = new Map<unknown, Map<Shape, Finding[]>>();
+  let seen: Map<unknown, Map<Shape, Finding[]>> | undefined;
   return visit(input, flatten(root), { path: [], holder: undefined });
 
   function visit(value: unknown, shape: Shape, place: Place): Finding[] {
@@ -36,29 +47,41 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     if (!admitsTypeOf(shape, value)) return [mismatch(value, shape, path)];
     if (shape.enum) return shape.enum.some((member) => equal(member, value)) ? [] : [mismatch(value, shape, path)];
     if (isObject(value)) return visitObject(value, shape, place);
-    const own = isOutOfBounds(value, shape) ? [mismatch(value, shape, path)] : [];
-    if (!Array.isArray(value)) return own;
-    return own.concat(
-      value.flatMap((item, index) => visit(item, flatten(itemOf(shape, index)), { ...place, path: [...path, index] })),
-    );
+    const found = isOutOfBounds(value, shape) ? [mismatch(value, shape, path)] : [];
+    if (!Array.isArray(value)) return found;
+    for (const [index, item] of value.entries()) {
+      const within = { path: [...path, index], holder: place.holder };
+      for (const finding of visit(item, flatten(itemOf(shape, index)), within)) found.push(finding);
+    }
+    return found;
   }
 
+  // Loops and not `flatMap`, which took most of the time of checking a valid value.
   function visitObject(value: JsonObject, shape: Shape, place: Place): Finding[] {
-    const present = Object.keys(value).flatMap((key): Finding[] => {
-      const [path, got, field] = [[...place.path, key], value[key], fieldOf(shape, key)];
-      if (field === undefined) return [{ kind: "undeclared", binding: true, path, got, shape }];
-      const findings = visit(got, flatten(field), { path, holder: { shape, value, key, outer: place.holder } });
-      const isOptional = shape.properties && Object.hasOwn(shape.properties, key) && !shape.required?.includes(key);
-      return got === null && isOptional ? findings.map((found) => ({ ...found, slip: NULL_FOR_ABSENT })) : findings;
-    });
-    const absent = (shape.required ?? []).filter((key) => !Object.hasOwn(value, key));
-    return present.concat(
-      absent.map((key) => mismatch(undefined, flatten(fieldOf(shape, key) ?? true), [...place.path, key])),
-    );
+    const found: Finding[] = [];
+    for (const key of Object.keys(value)) {
+      const path = [...place.path, key];
+      const got = value[key];
+      const field = fieldOf(shape, key);
+      if (field === undefined) {
+        found.push({ kind: "undeclared", binding: true, path, got, shape });
+        continue;
+      }
+      for (const finding of visit(got, flatten(field), { path, holder: { shape, value, key, outer: place.holder } })) {
+        const isOptional = Object.hasOwn(shape.properties ?? {}, key) && !shape.required?.includes(key);
+        found.push(got === null && isOptional ? { ...finding, slip: NULL_FOR_ABSENT } : finding);
+      }
+    }
+    for (const key of shape.required ?? []) {
+      if (Object.hasOwn(value, key)) continue;
+      found.push(mismatch(undefined, flatten(fieldOf(shape, key) ?? true), [...place.path, key]));
+    }
+    return found;
   }
 
   function visitUnionOnce(value: unknown, union: Shape, place: Place): Finding[] {
     if (typeof value !== "object" || value === null) return visitUnion(value, union, place);
+    seen ??= new Map();
     const byShape = seen.get(value) ?? new Map<Shape, Finding[]>();
     const findings = byShape.get(union) ?? visitUnion(value, union, place);
     seen.set(value, byShape.set(union, findings));
@@ -125,11 +148,13 @@ function distance(findings: Finding[]): number {
 }
 
 function isOutOfBounds(value: unknown, shape: Shape): boolean {
-  // An absent bound is NaN, against which every comparison is false.
-  const bound = (keyword: string): number => Number(shape[keyword]);
-  if (typeof value === "string") return value.length < bound("minLength") || value.length > bound("maxLength");
-  if (Array.isArray(value)) return value.length < bound("minItems") || value.length > bound("maxItems");
+  if (typeof value === "string") return isOutside(value.length, shape.minLength, shape.maxLength);
+  if (Array.isArray(value)) return isOutside(value.length, shape.minItems, shape.maxItems);
   if (typeof value !== "number") return false;
-  const isLow = value < bound("minimum") || value <= bound("exclusiveMinimum");
-  return isLow || value > bound("maximum") || value >= bound("exclusiveMaximum");
+  const isOnEdge = value <= Number(shape.exclusiveMinimum) || value >= Number(shape.exclusiveMaximum);
+  return isOnEdge || isOutside(value, shape.minimum, shape.maximum);
+}
+
+function isOutside(value: number, least: unknown, most: unknown): boolean {
+  return (typeof least === "number" && value < least) || (typeof most === "number" && value > most);
 }

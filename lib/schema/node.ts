@@ -74,6 +74,7 @@ export function admitsNothing(node: Node): boolean {
 
 export function admitsTypeOf(node: Node, value: unknown): boolean {
   if (admitsNothing(node)) return false;
+  if (node.type === typeOf(value)) return true;
   if (node.type === undefined) return node.enum?.some((member) => typeOf(member) === typeOf(value)) ?? true;
   return typesOf(node).some((type) => (type === "integer" ? Number.isInteger(value) : type === typeOf(value)));
 }

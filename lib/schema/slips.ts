@@ -44,8 +44,10 @@ export function letterCase(value: unknown, choices: Shape[]): Slip | undefined {
 
 /** A lone key that no alternative declares, around a list or an object that one of them would take. */
 export function wrapper(value: unknown, choices: Shape[]): Slip | undefined {
-  const [key, second] = isObject(value) ? Object.keys(value) : [];
-  if (!isObject(value) || key === undefined || second !== undefined) return undefined;
+  if (!isObject(value)) return undefined;
+  const keys = Object.keys(value);
+  const key = keys[0];
+  if (key === undefined || keys.length > 1) return undefined;
   const declares = (name: string): boolean =>
     choices.some((choice) => admitsTypeOf(choice, value) && fieldOf(choice, name) !== undefined);
   if (declares(key)) return undefined;

@@ -67,8 +67,8 @@ function refuseIfNotJson(type: string, pointer: Path = []): void {
 }
 
 /** Not through `~standard.validate`, which runs an async refinement twice. */
-export async function validateWithZod(schema: ZodLike, value: unknown): Promise<Validation> {
-  return toValidation(await schema.safeParseAsync(value));
+export function validateWithZod(schema: ZodLike, value: unknown): Promise<Validation> {
+  return schema.safeParseAsync(value).then(toValidation);
 }
 
 function toValidation(result: ZodResult): Validation {

@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { isObject } from "../base/json.js";
+import { extend, isObject } from "../base/json.js";
 import { demand } from "../base/misuse.js";
 import type { Checkpoint } from "../record/run.js";
 import { Journal } from "./journal.js";
@@ -63,20 +63,19 @@ export class Checkpoints {
   }
 }
 
-function toLine({ checkpoint, ...about }: Unfinished, before?: Checkpoint): string {
+function toLine({ id, attempt, row, checkpoint }: Unfinished, before?: Checkpoint): string {
   const shared = (list: List): number => {
     const [old, now] = [before?.[list] ?? [], checkpoint[list]];
     const firstChange = old.findIndex((entry, at) => entry !== now[at]);
     return firstChange < 0 ? old.length : firstChange;
   };
   const kept = { messages: shared("messages"), turns: shared("turns"), calls: shared("calls") };
-  const rest = {
-    ...checkpoint,
+  const rest = extend(checkpoint, {
     messages: checkpoint.messages.slice(kept.messages),
     turns: checkpoint.turns.slice(kept.turns),
     calls: checkpoint.calls.slice(kept.calls),
-  };
-  return JSON.stringify({ ...about, kept, checkpoint: rest } satisfies Line);
+  });
+  return JSON.stringify({ id, attempt, row, kept, checkpoint: rest } satisfies Line);
 }
 
 function expand({ kept, checkpoint, ...about }: Line, before: Checkpoint | undefined): Unfinished {

@@ -84,11 +84,8 @@ async function nextTurn(script: Script, request: Request, index: number): Promis
   } catch (cause) {
     throw new Misuse(`The script threw at request ${index + 1}: ${messageOf(cause)}`, { cause });
   }
-  demand(
-    turn !== undefined && turn !== null,
-    `The script ran out after ${plural(index, "turn")}, and the run asked for another.`,
-  );
-  return turn;
+  if (turn !== undefined && turn !== null) return turn;
+  throw new Misuse(`The script ran out after ${plural(index, "turn")}, and the run asked for another.`);
 }
 
 function asMessage(turn: ScriptedBlock | readonly ScriptedBlock[] | ScriptedMessage): ScriptedMessage {
@@ -106,7 +103,8 @@ function toWire({ content: blocks, usage, ...rest }: ScriptedMessage, request: R
     if ("type" in block) return block.type === "tool_use" ? { id, ...block } : block;
     if ("thinking" in block)
       return { type: "thinking", thinking: block.thinking, signature: signature(request, thoughts++) };
-    demand(typeof block.call === "string", `The script holds something that is no block: ${JSON.stringify(block)}`);
+    if (typeof block.call !== "string")
+      throw new Misuse(`The script holds something that is no block: ${JSON.stringify(block)}`);
     return {
       type: "tool_use",
       id: block.id ?? id,

@@ -1,8 +1,10 @@
 // Writes schemas/ from the definitions that parseRun() checks with. With --check, fails if they are stale instead.
 
 import { readFileSync, writeFileSync } from "node:fs";
+import { createJiti } from "jiti";
 import { z } from "zod";
-import { defineFormats } from "../../dist/record/format.js";
+
+const { defineFormats } = await createJiti(import.meta.url).import("../../lib/record/format.ts");
 
 for (const [name, format] of Object.entries(defineFormats())) {
   const file = new URL(`../../schemas/${name}.v1.json`, import.meta.url);
