@@ -29,7 +29,8 @@ export class Ledger {
     mkdirSync(dirname(this.path), { recursive: true });
     // A request that was sent again is in a later batch, under the same id.
     const latest = new Map<string, string>();
-    const journal = await Journal.open(this.path, "a+", OPENING, (line) => {
+    const journal = new Journal(this.path, "a+");
+    await journal.scan(OPENING, (line) => {
       demand(isObject(line) && typeof line.batch === "string" && Array.isArray(line.requests), "It is not a batch.");
       for (const customId of line.requests) latest.set(customId, line.batch);
     });

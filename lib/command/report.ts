@@ -47,10 +47,12 @@ function toReport(results: Results, field: string | undefined, column: string | 
   const tally = new GoldTally();
   const example = firstWithPayload(results);
   const by = findColumn(example?.run.payload, field ?? DEFAULT_FIELD) ?? field ?? DEFAULT_FIELD;
+  let superseded = results.costUsd;
   function* runs(): Generator<Run> {
     for (const entry of results.entries.values()) {
       const { row, run } = results.read(entry);
       if (column !== undefined) tally.add(cellOf(row, column), payloadValue(run, by));
+      superseded -= run.costUsd ?? 0;
       yield run;
     }
   }
@@ -65,7 +67,6 @@ function toReport(results: Results, field: string | undefined, column: string | 
   if (first && gold?.labelled === 0) {
     throw new UsageError(`No row has a label in "${column}". The columns are: ${namesIn(results.read(first).row)}.`);
   }
-  const superseded = [...results.entries.values()].reduce((left, { costUsd }) => left - costUsd, results.costUsd);
   return { ...summary, supersededCostUsd: superseded > 1e-7 ? superseded : 0, gold };
 }
 

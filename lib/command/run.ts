@@ -1,5 +1,6 @@
 import { existsSync, rmSync, statSync } from "node:fs";
 import { extname, resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { createJiti } from "jiti";
 import { definitionOf } from "../agent/agent.js";
 import type { Definition } from "../agent/definition.js";
@@ -76,6 +77,8 @@ export async function run(args: string[]): Promise<number> {
   const options: DatasetOptions = { ...given, context };
   checkOptions(definition, options);
 
+  // Left alone, V8 lets the heap grow to four times what is alive before it collects.
+  setFlagsFromString("--heap-growing-percent=100");
   const needed = [...neededColumns(definition, prompt), ...(id === undefined ? [] : [id])];
   const rows = (): AsyncIterable<Source> => readRows(INPUT, needed, encoding);
   // The count reads the whole input, so a fault of the file shows before any money is spent. A pipe reads only once.

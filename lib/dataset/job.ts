@@ -21,7 +21,7 @@ type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">>;
 
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_GRACE_MS = 5000;
-const LONGEST_STRETCH_MS = 50;
+const LONGEST_STRETCH_MS = 5;
 
 export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
   const results = await Results.open(options.out, "write");
@@ -100,7 +100,7 @@ class Job {
     let breathedAt = performance.now();
     for await (const source of sources) {
       while (this.#counts.running >= concurrency && !this.#stopped) await this.#bell.wait();
-      // Rows that never wait on the outside would starve the timers, the lock's among them.
+      // Rows that never wait on the outside would starve the lock's timer and the garbage collector's tasks.
       if (performance.now() - breathedAt > LONGEST_STRETCH_MS) breathedAt = await nextTick(performance.now());
       if (this.#stopped) this.#isShort = true;
       if (this.#stopped) return;

@@ -17,7 +17,7 @@ export interface Outbox {
 }
 
 export function emptyOutbox({ plan, prefix }: Pick<Source, "plan" | "prefix">): Outbox {
-  return { messages: [], marks: [...prefix.marks, ...marksIn(plan.params)] };
+  return { messages: [], marks: prefix.marks.concat(marksIn(plan.params)) };
 }
 
 interface Source {

@@ -8,7 +8,7 @@ import { addUsage } from "../record/usage.js";
 import type { RunEvent } from "./events.js";
 import type { Limits, Plan } from "./plan.js";
 import type { Prefix } from "./prefix.js";
-import type { Outbox } from "./request.js";
+import { emptyOutbox, type Outbox } from "./request.js";
 
 /** The lists only grow, and a frozen entry is replaced rather than changed, so a snapshot can share the entries. */
 export interface State extends Omit<Checkpoint, "steps" | "apiStopReason"> {
@@ -40,21 +40,25 @@ export interface Setup {
 
 export interface Session extends Setup {
   readonly outbox: Outbox;
-  readonly callIds: Set<string>;
   /** On `performance.now()`'s clock. */
   readonly deadline: number;
-  /** Aborts requests. Absent if nothing could halt this run, which spares each request a listener. */
-  readonly signal: AbortSignal | undefined;
   /** For each call underway, the way to give it up. */
   readonly running: Set<() => void>;
   /** Whether the run's span is being recorded. If not, its tools' spans would not be either. */
   readonly isTraced: boolean;
-  readonly halt: (why: Halt) => void;
+  /** Aborts requests. Absent, like `halt`, if nothing could halt this run, which spares each request a listener. */
+  signal?: AbortSignal;
+  halt?: (why: Halt) => void;
   halted?: Halt;
   /** A payload that has passed. A halt that comes an instant later must not lose it. */
   accepted?: Ending;
   arriving?: { assembly: Assembly; askedAt: number } | undefined;
   saving?: Promise<unknown>;
+}
+
+export function openSession(setup: Setup, isTraced: boolean): Session {
+  const deadline = performance.now() + (setup.limits.timeMs ?? Infinity);
+  return { isTraced, ...setup, outbox: emptyOutbox(setup), deadline, running: new Set() };
 }
 
 /** Carries the error of a user's callback out of the loop. */
@@ -73,7 +77,7 @@ export async function callBack<T>(name: string, callback: () => T): Promise<Awai
  * recorded. It reads the clock too, because a timer cannot fire while tools block.
  */
 export function stayAlive(session: Session): void {
-  if (session.deadline < Infinity && performance.now() >= session.deadline) session.halt("deadline");
+  if (session.deadline < Infinity && performance.now() >= session.deadline) session.halt?.("deadline");
   if (session.halted) throw new Error(session.halted);
 }
 

@@ -9,7 +9,7 @@ import { readPartialJson } from "../model/partial-json.js";
 import { costOf, toUsage } from "../model/prices.js";
 import type { Reply } from "../model/reply.js";
 import { isThinking, textsOf } from "../record/content.js";
-import type { Block, Ending, RunError, Turn } from "../record/run.js";
+import type { Block, Ending, Message, RunError, Turn } from "../record/run.js";
 import { BROKEN_STREAM, classify, type Decision, streak } from "./classify.js";
 import { buildRequest } from "./request.js";
 import { checkpoint, emit, type Session, spend, stayAlive } from "./session.js";
@@ -59,7 +59,7 @@ export function record(session: Session, reply: Reply, decision: Decision, asked
   spend(session, usage, plan.price && costOf(reply.usage, plan.price, usage));
 
   const isKept = decision.kind !== "retry" && decision.kind !== "stop";
-  const content = isKept && !progress.finalCall ? sendable(reply.content, session.callIds) : [];
+  const content = isKept && !progress.finalCall ? sendable(reply.content, messages) : [];
   const turn: Turn = compact({
     requestId: reply.requestId,
     usage,
@@ -82,14 +82,20 @@ export function record(session: Session, reply: Reply, decision: Decision, asked
 }
 
 /** The reply less what the API would refuse to take back: blank text, thinking at the end, an id that is not its own. */
-function sendable(content: Block[], callIds: Set<string>): Block[] {
+function sendable(content: Block[], history: readonly Message[]): Block[] {
   const blocks = content.filter((block) => block.type !== "text" || !isBlank(block.text));
   const end = blocks.findLastIndex((block) => !isThinking(block)) + 1;
+  const taken = new Set<string>();
+  const isTaken = (id: string): boolean =>
+    taken.has(id) ||
+    history.some(
+      ({ content }) => typeof content !== "string" && content.some((old) => old.type === "tool_use" && old.id === id),
+    );
   return blocks.slice(0, end).map((block) => {
     if (block.type !== "tool_use") return block;
     let id = block.id.replace(/[^\w-]/g, "_");
-    while (!id || callIds.has(id)) id += `_${callIds.size}`;
-    callIds.add(id);
+    while (!id || isTaken(id)) id += `_${history.length}_${taken.size}`;
+    taken.add(id);
     return id === block.id ? block : { ...block, id };
   });
 }

@@ -27,12 +27,16 @@ const LEAST_TO_COMPACT = 8 * 2 ** 20;
 /** The latest checkpoint of each unfinished row, in a file beside the results and under their lock. */
 export class Checkpoints {
   readonly rows = new Map<string, Unfinished>();
-  #journal!: Journal;
+  readonly #journal: Journal;
   #compactAt = LEAST_TO_COMPACT;
 
+  private constructor(path: string) {
+    this.#journal = new Journal(path, "a+");
+  }
+
   static async open(path: string, results: Results): Promise<Checkpoints> {
-    const store = new Checkpoints();
-    store.#journal = await Journal.open(path, "a+", '{"id":', (value) => {
+    const store = new Checkpoints(path);
+    await store.#journal.scan('{"id":', (value) => {
       const line = checkLine(value);
       if (line.attempt < results.nextAttempt(line.id)) return;
       store.rows.set(line.id, expand(line, store.rows.get(line.id)?.checkpoint));

@@ -23,7 +23,7 @@ export class Journal {
   #fd: number;
   #lacksNewline = false;
 
-  private constructor(
+  constructor(
     readonly path: string,
     readonly mode: "r" | "a+",
   ) {
@@ -31,21 +31,14 @@ export class Journal {
   }
 
   /**
-   * Hands `take` every line. Our lines all begin with `opening`, and only one that does is taken for torn and cut
+   * Hands `take` every line; do this first. Our lines all begin with `opening`, and only one that does is taken for torn and cut
    * off, so that naming the wrong file costs nothing.
    */
-  static async open(
-    path: string,
-    mode: "r" | "a+",
-    opening: string,
-    take: (value: unknown, place: Place) => void,
-  ): Promise<Journal> {
-    const journal = new Journal(path, mode);
+  async scan(opening: string, take: (value: unknown, place: Place) => void): Promise<void> {
     try {
-      await journal.#scan(opening, take);
-      return journal;
+      await this.#scan(opening, take);
     } catch (thrown) {
-      fs.closeSync(journal.#fd);
+      this.close();
       throw thrown;
     }
   }

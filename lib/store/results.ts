@@ -17,10 +17,7 @@ export interface ResultLine {
 /** What is kept in memory of an id's last line. */
 export interface Entry extends Place {
   readonly attempt: number;
-  readonly runId: string;
   readonly stop: Stop;
-  readonly steps: number;
-  readonly costUsd: number;
   readonly failedInPassing: boolean;
 }
 
@@ -36,8 +33,8 @@ export class Results {
     const results = new Results();
     if (purpose === "write") results.#unlock = await lock(path);
     try {
-      const take = (value: unknown, place: Place): void => results.#index(checkLine(value), place);
-      results.#journal = await Journal.open(path, purpose === "write" ? "a+" : "r", '{"id":', take);
+      results.#journal = new Journal(path, purpose === "write" ? "a+" : "r");
+      await results.#journal.scan('{"id":', (value, place) => results.#index(checkLine(value), place));
       return results;
     } catch (thrown) {
       await results.#unlock?.();
@@ -66,15 +63,14 @@ export class Results {
 
   /** What the file has already counted of this run's cost. A resumed run carries its earlier cost along. */
   counted(id: string, runId: string): number {
-    const earlier = this.entries.get(id);
-    return earlier?.runId === runId ? earlier.costUsd : 0;
+    const entry = this.entries.get(id);
+    const earlier = entry && this.read(entry).run;
+    return earlier?.id === runId ? (earlier.costUsd ?? 0) : 0;
   }
 
   #index({ id, attempt, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
-    const { id: runId, stop, steps, costUsd = 0 } = run;
-    this.costUsd += costUsd - this.counted(id, runId);
-    const entry = { offset, length, attempt, runId, stop, steps, costUsd, failedInPassing: failedInPassing(run) };
-    this.entries.set(id, entry);
+    this.costUsd += (run.costUsd ?? 0) - this.counted(id, run.id);
+    this.entries.set(id, { offset, length, attempt, stop: run.stop, failedInPassing: failedInPassing(run) });
   }
 
   async close(): Promise<void> {
