@@ -1,0 +1,101 @@
+// npm run bench:bill: what runs cost under each exit, worked out from the requests that finial really sends.
+// docs/figures.md states the method.
+
+import { defineAgent, tool } from "finial";
+import { scriptedClient } from "finial/testing";
+import { z } from "zod";
+
+const CHARS_PER_TOKEN = 3.3;
+/** The API's own instructions, which it adds to a request that has tools. */
+const TOOL_PREAMBLE = 450;
+const LEAST_CACHED = 512;
+const LOOKBACK = 20;
+
+const finish = z.object({
+  status: z.enum(["resolved", "needs_human", "impossible"]),
+  answer: z.string(),
+  confidence: z.number(),
+});
+const payload = { status: "resolved", answer: "".padEnd(300, "It ships today. "), confidence: 0.9 };
+const lookup = tool({
+  name: "lookup_order",
+  description: "Find an order by its id.",
+  input: z.object({ id: z.string() }),
+  run: ({ id }) => `${id} `.padEnd(2048, "The order has shipped. "),
+});
+
+const withoutMarks = (value) => JSON.stringify(value, (key, held) => (key === "cache_control" ? undefined : held));
+const tokensIn = (value) => Math.round(withoutMarks(value).length / CHARS_PER_TOKEN);
+
+/** Each prefix of a request that ends with a block, in the order in which the API reads them. */
+function prefixesOf({ tools = [], system = [], messages, output_config }) {
+  const blocksIn = (content) => (typeof content === "string" ? [{ type: "text", text: content }] : content);
+  const format = output_config?.format ? [output_config.format] : [];
+  const blocks = [...tools, ...format, ...blocksIn(system), ...messages.flatMap(({ content }) => blocksIn(content))];
+  let [text, tokens] = ["", tools.length > 0 ? TOOL_PREAMBLE : 0];
+  return blocks.map((block) => {
+    text += withoutMarks(block);
+    tokens += tokensIn(block);
+    return { text, tokens, isMarked: "cache_control" in block };
+  });
+}
+
+/** A request's input counters under the API's rules for marks. It reads `cache`, and writes to it. */
+function meter(request, cache) {
+  const prefixes = prefixesOf(request);
+  let [read, cached] = [0, 0];
+  for (const [at, { text, tokens, isMarked }] of prefixes.entries()) {
+    if (!isMarked || tokens < LEAST_CACHED) continue;
+    const hit = prefixes.slice(Math.max(0, at - LOOKBACK), at + 1).findLast((prefix) => cache.has(prefix.text));
+    read = Math.max(read, hit?.tokens ?? 0);
+    cached = tokens;
+    cache.add(text);
+  }
+  return {
+    input_tokens: prefixes.at(-1).tokens - cached,
+    cache_read_input_tokens: read,
+    cache_creation_input_tokens: cached - read,
+  };
+}
+
+/** The model looks up `steps - 1` orders and then ends, as its exit asks. */
+function billedClient(steps, exit) {
+  const cache = new Set();
+  return scriptedClient((request) => {
+    const step = (request.messages.length + 1) / 2;
+    const endings = { tool: { call: "finish", input: payload }, format: JSON.stringify(payload) };
+    const work = step < steps ? { call: "lookup_order", input: { id: `A${step}` } } : (endings[exit] ?? payload.answer);
+    const block = request.tools ? work : endings.format;
+    const output_tokens = typeof block === "string" ? Math.round(block.length / CHARS_PER_TOKEN) : tokensIn(block);
+    return { content: [block], usage: { ...meter(request, cache), output_tokens } };
+  });
+}
+
+async function secondRun(steps, exit, cache) {
+  const client = billedClient(steps, exit);
+  const system = "".padEnd(2000, "You handle support tickets for a shop. ");
+  const agent = defineAgent({ model: "claude-sonnet-5-6", client, system, tools: [lookup], finish, exit, cache });
+  // An earlier ticket has warmed the shared prefix, as it has for all but the first of a job.
+  await agent.invoke("Where are my orders?");
+  const run = await agent.run("What became of my orders?");
+  if (run.stop !== "finish") throw new Error(`The run ended with ${run.stop}.`);
+  return { run, request: client.requests.at(-1) };
+}
+
+const { run, request } = await secondRun(3, "tool", false);
+const [own, whole] = [tokensIn(request.tools.at(-1)), run.turns.map(({ usage }) => usage.inputTokens)];
+const shares = whole.map((tokens) => `${((own / tokens) * 100).toFixed(1)}%`).join(", ");
+console.log(`The finish tool is about ${own} tokens: ${shares} of a three-step run's requests.\n`);
+
+console.log("Dollars per 1,000 runs on claude-sonnet-5-6");
+const table = {};
+for (const exit of ["tool", "format", "final_call"]) {
+  for (const cache of [true, false]) {
+    const row = {};
+    for (const steps of [3, 10, 40]) {
+      row[`${steps} steps`] = Number(((await secondRun(steps, exit, cache)).run.costUsd * 1000).toFixed(1));
+    }
+    table[`${exit}, cache ${cache}`] = row;
+  }
+}
+console.table(table);
