@@ -3,7 +3,7 @@ import { batchClient } from "finial/batch";
 import { scriptedClient } from "finial/testing";
 import { describe, expect, test, vi } from "vitest";
 import { batchServer } from "../support/batch-server.ts";
-import { ageLock, finial, linesOf, scratch, startFinial, textLines } from "../support/files.ts";
+import { ageLock, finial, linesOf, sample, scratch, startFinial, textLines } from "../support/files.ts";
 import { finish, lookup, refund, shop } from "../support/shop.ts";
 import { script as refundScript } from "../support/shop-agent.mjs";
 
@@ -106,6 +106,14 @@ describe("batchClient", () => {
     api.batches[1].isGone = true;
     expect((await agent.run("same", { client: connect() })).stop).toBe("finish");
     expect(api.sizes()).toEqual([2, 1, 1]);
+  });
+
+  test("finds a batch that a journal of format version 1 lists", async () => {
+    const { api, client } = await setUp(() => "Paid for.", { journal: scratch()("batches", sample("batches.jsonl")) });
+    const params = { model: "m", max_tokens: 9, messages: [{ role: "user", content: "Hello." }] };
+    const [custom_id] = JSON.parse(sample("batches.jsonl")).requests;
+    await api.client.messages.batches.create({ requests: [{ custom_id, params }] });
+    expect([(await client.messages.create(params)).content[0].text, api.billed]).toEqual(["Paid for.", 1]);
   });
 
   test("refuses a client without batches, and a stream", async () => {

@@ -1,7 +1,17 @@
 import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
-import { ageLock, COMMAND, finial, launch, linesOf, scratch, startFinial, textLines } from "../support/files.ts";
+import {
+  ageLock,
+  COMMAND,
+  finial,
+  launch,
+  linesOf,
+  sample,
+  scratch,
+  startFinial,
+  textLines,
+} from "../support/files.ts";
 
 const AGENT = "spec/support/shop-agent.mjs";
 const orders = (count) => `id,text\n${Array.from({ length: count }, (_, at) => `${at},order${at}\n`).join("")}`;
@@ -20,6 +30,17 @@ describe("finial run", () => {
     expect(stderr).toMatch(/^2\/2 rows · \$0\.\d+ · end_turn_without_finish 1, finish 1 · 2 run in/);
     expect(linesOf(out).find(({ id }) => id === "a").run.calls[0].result).toBe("Refunded by the till.");
     expect((await finial([...args, "--redo", "end_turn_without_finish,stuck"])).stderr).toContain("1 run in");
+  });
+
+  test("continues a job that format version 1 left inside a refund", async () => {
+    const { args, at, out } = setUp(sample("rows.csv"));
+    at("results.jsonl", sample("dataset.jsonl"));
+    at("results.jsonl.checkpoints", sample("dataset.jsonl.checkpoints"));
+    expect((await finial(args)).code).toBe(0);
+    expect(linesOf(out)).toMatchObject([
+      JSON.parse(sample("dataset.jsonl")),
+      { id: "b", run: { steps: 2, calls: [{ result: expect.stringContaining("outcome unknown") }] } },
+    ]);
   });
 
   test("ends with every row exactly once although it is killed again and again", async () => {

@@ -3,7 +3,7 @@ import { Queue } from "bullmq";
 import { createProducer, createWorker } from "finial/bullmq";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { finial, launch, linesOf, scratch, startScript, textLines } from "../support/files.ts";
+import { finial, launch, linesOf, sample, scratch, startScript, textLines } from "../support/files.ts";
 import { startRedis } from "../support/redis.ts";
 import { finish, never, OK, refund, shop } from "../support/shop.ts";
 import shopAgent from "../support/shop-agent.mjs";
@@ -87,6 +87,14 @@ test("resumes with an approval and with a message, and drains each result once",
   ]);
   expect(JSON.parse((await finial(["report", out, "--gold", "gold", "--json"])).stdout).gold.accuracy).toBe(1);
   await expect(producer.result("a")).rejects.toThrow(/no run/);
+});
+
+test("continues a job that was stored in format version 1", async () => {
+  const { agent, refunded } = shop([finish()], { refund: { needsApproval: true } });
+  const { producer, queue, work } = await setUp(agent);
+  await queue.add("run", JSON.parse(sample("job.json")), { jobId: "run-a" });
+  work();
+  expect([(await producer.result("a")).payload, refunded.mock.calls.length]).toEqual([OK, 1]);
 });
 
 test("fails a job for misuse, says why, and runs it again on request", async () => {

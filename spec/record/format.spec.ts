@@ -1,16 +1,16 @@
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { parseRun } from "finial";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { sample } from "../support/files.ts";
 import { at, finish, lookup, OK, refund, shop, stored, Ticket } from "../support/shop";
 
 const schemaOf = (name) =>
   new Ajv2020({ strict: false }).compile(createRequire(import.meta.url)(`finial/schemas/${name}.v1.json`));
 const [isResult, isCheckpoint] = [schemaOf("result"), schemaOf("checkpoint")];
-const sample = (name) => readFileSync(`spec/fixtures/v1/${name}`, "utf8");
 
 test("the published schemas are not stale", () => {
   expect(() =>

@@ -17,6 +17,9 @@ export function scratch() {
   };
 }
 
+/** A sample of what format version 1 stored. */
+export const sample = (name) => readFileSync(inRepository(`spec/fixtures/v1/${name}`), "utf8");
+
 export const textLines = (path) => readFileSync(path, "utf8").split("\n").filter(Boolean);
 export const linesOf = (path) => textLines(path).map((line) => JSON.parse(line));
 
