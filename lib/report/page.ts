@@ -30,7 +30,7 @@ export function toPage(title: string, report: Report, sample: Iterable<{ id: str
 <h1>${title}</h1>
 <dl>${totalsOf(report).map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>
 <section><h2>Findings</h2>
-${report.findings.map(({ message, mend }) => html`<p class="finding">${message}<small>${mend}</small></p>`)}
+${report.findings.map(({ message, mend }) => html`<p class="finding">${message}<small>${withCode(mend)}</small></p>`)}
 ${report.findings.length === 0 && html`<p class="note">None.</p>`}
 </section>
 <div class="cards">${barsOf(report).map(barChart)}${stepChart(report)}${report.gold && confusionTable(report.gold)}</div>
@@ -42,6 +42,10 @@ ${transcripts}
 </section>
 </html>
 `.text;
+}
+
+function withCode(text: string): (Markup | string)[] {
+  return text.split("`").map((part, at) => (at % 2 === 1 ? html`<code>${part}</code>` : part));
 }
 
 function barChart({ title, rows }: Bars, at: number): Markup {

@@ -1,11 +1,9 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
 import { scriptedClient } from "finial/testing";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { investigator } from "../../examples/final-call.ts";
 import { defineReader } from "../../examples/questions/agent.ts";
 import { readInvoice } from "../../examples/typed-function.ts";
+import { serve } from "../support/api.ts";
 import { finial, scratch, startScript } from "../support/files.ts";
 import { finish } from "../support/shop.ts";
 
@@ -19,19 +17,8 @@ test("the demo says that it is scripted, and shows each kind of ending", async (
 
 test("the demo runs on any server that speaks the Messages API", async () => {
   const model = scriptedClient(() => finish({ status: "needs_human", answer: "From the server." }));
-  const server = createServer(async (request, response) => {
-    response
-      .setHeader("content-type", "application/json")
-      .end(JSON.stringify(await model.messages.create(await json(request))));
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  const { stdout } = await startScript("examples/demo.ts", [
-    "--base-url",
-    `http://127.0.0.1:${server.address().port}`,
-    "--model",
-    "mine",
-  ]).ended;
+  const { ANTHROPIC_BASE_URL: url } = await serve(model);
+  const { stdout } = await startScript("examples/demo.ts", ["--base-url", url, "--model", "mine"]).ended;
   expect([stdout.match(/=> escalate: "From the server."/g).length, model.requests[0].model]).toEqual([5, "mine"]);
 });
 
