@@ -95,6 +95,7 @@ export function define(options: AgentOptions): Definition {
     finalCallAfter: [...finalCallAfter],
     finishWithOthers: options.finishWithOthers ?? "defer",
     reminders: options.reminders ?? 0,
+    results: new WeakSet(),
     verify: options.verify as Plan["verify"],
   };
   let { client } = options;

@@ -2,16 +2,18 @@
 
 import { copy, freeze, isObject } from "../base/json.js";
 import { demand, demandOptions } from "../base/misuse.js";
-import { calling, finishing } from "../base/wording.js";
-import { closeCalls, failed } from "../loop/answers.js";
+import { messageOf } from "../base/text.js";
+import { calling } from "../base/wording.js";
+import { abandonCalls } from "../loop/answers.js";
 import { drive } from "../loop/loop.js";
+import { LostInput } from "../loop/payload.js";
 import type { State } from "../loop/session.js";
 import { remind } from "../loop/text.js";
 import { blocksOf, isThinking, toolUses, withBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
 import { type Block, type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
 import { type Definition, demandPrice } from "./definition.js";
-import { freshState, parseInput, RUN_OPTIONS, toSetup, userMessage } from "./start.js";
+import { freshState, parseInput, RUN_OPTIONS, type Task, toSetup, userMessage } from "./start.js";
 import type { ResumeOptions } from "./types.js";
 
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
@@ -29,12 +31,15 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
   return freeze({ ...run, payload: copy(checked.value) });
 }
 
-export async function resume(definition: Definition, from: unknown, options: ResumeOptions): Promise<Run> {
+/** `task` is the run's input, for a caller that still has it. */
+export async function resume(definition: Definition, from: unknown, options: ResumeOptions, task?: Task): Promise<Run> {
   demandOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
   const { message, approvals } = options;
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
-  if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) return restore(definition, run);
+  if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) {
+    return definition.plan.results.has(Object(from)) ? (from as Run) : restore(definition, run);
+  }
 
   checkOrder(record, options);
   const setup = toSetup(definition, options);
@@ -42,10 +47,9 @@ export async function resume(definition: Definition, from: unknown, options: Res
   let state = toState(record, options, plan.model, prefix.fingerprint);
   if (message !== undefined) {
     const messages = followUp(state, plan.finishName, userMessage(message, "`message`"));
-    state = {
-      ...freshState(setup, { labels: state.labels, id: options.id }, messages, state.input),
-      calls: state.calls,
-    };
+    const fresh = freshState(setup, { labels: state.labels, id: options.id }, messages, state.input);
+    const { container, inputMessages } = state.progress;
+    state = { ...fresh, calls: state.calls, progress: { ...fresh.progress, container, inputMessages } };
   } else {
     if (state.costUsd === undefined)
       demandPrice({ ...plan, price: undefined, model: record.model }, "`limits.costUsd`", limits.costUsd);
@@ -54,7 +58,7 @@ export async function resume(definition: Definition, from: unknown, options: Res
     const endsInProse = run?.stop === "end_turn_without_finish";
     if (endsInProse && plan.finishName) remind(state, plan.finishName);
   }
-  return drive({ ...setup, state, input: await inputOf(definition, state), streaming: false });
+  return drive({ ...setup, state, input: task ? task.input : await inputOf(definition, state), streaming: false });
 }
 
 function toState(record: Checkpoint, options: ResumeOptions, model: string, fingerprint: string): State {
@@ -78,9 +82,7 @@ function toState(record: Checkpoint, options: ResumeOptions, model: string, fing
 }
 
 function followUp(state: State, finishName: string | undefined, message: Message): Message[] {
-  closeCalls(state, finishName, (use) =>
-    failed(use, use.name === finishName ? finishing.unchecked : calling.notApproved),
-  );
+  abandonCalls(state, finishName, calling.notApproved);
   const blocks = state.messages.flatMap(blocksOf);
   const answered = new Set(blocks.flatMap((block) => ("tool_use_id" in block ? [block.tool_use_id] : [])));
   const isUnanswered = (block: Block): boolean => block.type === "server_tool_use" && !answered.has(block.id);
@@ -129,9 +131,10 @@ export function checkOrder(
   }
 }
 
-/** An input that no longer parses, such as a Date that became a string, is passed as stored: the run matters more. */
-async function inputOf({ input: schema, plan }: Definition, { input, messages }: State): Promise<unknown> {
+/** An input that no longer parses, such as a Date that became a string, fails only a `verify` that reads it. */
+async function inputOf({ input: schema, plan }: Definition, { input, messages, progress }: State): Promise<unknown> {
   if (!plan.verify) return undefined;
-  if (!schema) return input ?? freeze([...messages]);
-  return parseInput(schema, copy(input)).catch(() => input);
+  if (!schema) return input ?? freeze(messages.slice(0, progress.inputMessages));
+  const mend = "A resumed run has its input as JSON, so let the schema take that, as z.coerce.date() does.";
+  return parseInput(schema, copy(input)).catch((thrown) => new LostInput(`${messageOf(thrown)} ${mend}`));
 }

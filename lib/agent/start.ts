@@ -75,7 +75,7 @@ function asJson(input: unknown): unknown {
   try {
     return throughJson(input);
   } catch {
-    // Such an input still runs; only `verify` after a resume goes without it.
+    // Such an input still runs; only a `verify` that reads it after a resume fails.
     return undefined;
   }
 }
@@ -97,6 +97,7 @@ export function start(
   demandOptions("A run", options, RUN_OPTIONS);
   const setup = toSetup(definition, options);
   const state = freshState(setup, options, task.messages, task.json);
+  if (!definition.input && task.json === undefined) state.progress.inputMessages = task.messages.length;
   return drive({ state, input: task.input, streaming, ...setup });
 }
 

@@ -180,6 +180,10 @@ type AsJson<T> = unknown extends T ? T : T extends Checkpoint ? unknown : T exte
 
 type Stored<T> = T extends { toJSON(): infer Json }
   ? Json
-  : T extends object
-    ? { readonly [K in keyof T]: Stored<T[K]> }
-    : T;
+  : T extends ReadonlyMap<infer Key, infer Value>
+    ? readonly Stored<[Key, Value]>[]
+    : T extends ReadonlySet<infer Item>
+      ? readonly Stored<Item>[]
+      : T extends object
+        ? { readonly [K in keyof T]: Stored<T[K]> }
+        : T;

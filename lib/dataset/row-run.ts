@@ -104,7 +104,7 @@ export async function runRow(
   try {
     for (;;) {
       heldMs = 0;
-      const run = await (latest ? resume(definition, latest, options) : start(definition, task, options));
+      const run = await (latest ? resume(definition, latest, options, task) : start(definition, task, options));
       account(run.costUsd);
       if (isSetAside || (signal.aborted && failedInPassing(run))) return undefined;
       // Time lost at the gate is not the row's fault, so it goes on with its time limit started anew.

@@ -2,9 +2,9 @@
 
 import { isObject } from "../base/json.js";
 import { isBlank } from "../base/text.js";
-import { calling } from "../base/wording.js";
+import { calling, finishing } from "../base/wording.js";
 import { blocksOf, type ToolResult, type ToolUse, toolUses } from "../record/content.js";
-import type { Call, FailedCall } from "../record/run.js";
+import type { Call, FailedCall, Turn } from "../record/run.js";
 import type { State } from "./session.js";
 
 export function failed({ id, name, input }: ToolUse, result: string): FailedCall {
@@ -13,6 +13,10 @@ export function failed({ id, name, input }: ToolUse, result: string): FailedCall
 
 export function openUses(state: State): ToolUse[] {
   return toolUses(blocksOf(state.messages.at(-1)));
+}
+
+export function usesOf({ messages }: State, turn: Turn | undefined): ToolUse[] {
+  return turn?.message === undefined ? [] : toolUses(blocksOf(messages[turn.message]));
 }
 
 /**
@@ -32,6 +36,11 @@ export function closeCalls(state: State, finishName: string | undefined, otherwi
   state.progress.open = undefined;
 }
 
+/** Closes a turn that the loop will not finish. `why` answers the calls that never began. */
+export function abandonCalls(state: State, finishName: string | undefined, why: string): void {
+  closeCalls(state, finishName, (use) => failed(use, use.name === finishName ? finishing.unchecked : why));
+}
+
 function toResult({ id, ok, result }: Call): ToolResult {
   const content = toContent(result);
   return ok
@@ -44,7 +53,9 @@ type ResultBlock = Exclude<NonNullable<ToolResult["content"]>, string>[number];
 function toContent(result: unknown): string | ResultBlock[] {
   if (typeof result === "string") return isBlank(result) ? calling.noOutput : result.toWellFormed();
   if (!Array.isArray(result) || result.length === 0 || !result.every(isResultBlock)) return JSON.stringify(result);
-  const blocks = result.filter((block) => block.type !== "text" || !isBlank(block.text));
+  const blocks = result
+    .filter((block) => block.type !== "text" || !isBlank(block.text))
+    .map((block) => (block.type === "text" ? { ...block, text: block.text.toWellFormed() } : block));
   return blocks.length > 0 ? blocks : calling.noOutput;
 }
 

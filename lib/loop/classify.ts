@@ -19,7 +19,7 @@ export interface Situation {
   finalCall: boolean;
 }
 
-export const BROKEN_STREAM = "broken_stream";
+const BROKEN_STREAM = "broken_stream";
 const STREAM_RETRIES = 2;
 
 /** What a reply means. The stop reason is read first, so nothing is ever taken from a turn that broke off. */
@@ -32,8 +32,7 @@ export function classify(reply: Reply, { turns, atCeiling, wantsJson, finalCall 
   });
   const retry = (reason: string): Decision => ({ kind: "retry", reason });
 
-  if (broken)
-    return broken.retryable && streak(turns, BROKEN_STREAM) < STREAM_RETRIES ? retry(BROKEN_STREAM) : stop("api_error");
+  if (broken) return broken.retryable && breaksIn(turns) < STREAM_RETRIES ? retry(BROKEN_STREAM) : stop("api_error");
   const hasCalls = toolUses(content).length > 0;
   switch (stopReason) {
     case "tool_use":
@@ -47,7 +46,7 @@ export function classify(reply: Reply, { turns, atCeiling, wantsJson, finalCall 
     case "max_tokens":
       return atCeiling ? stop(stopReason) : retry(stopReason);
     case "schema_enforcement_failed":
-      return streak(turns, stopReason) > 0 ? stop(stopReason) : retry(stopReason);
+      return retriesIn(turns).at(-1)?.reason === stopReason ? stop(stopReason) : retry(stopReason);
     case "refusal":
     case "stop_sequence":
     case "model_context_window_exceeded":
@@ -57,7 +56,11 @@ export function classify(reply: Reply, { turns, atCeiling, wantsJson, finalCall 
   }
 }
 
-/** How many of the latest turns in a row were asked again for this reason. */
-export function streak(turns: readonly Turn[], reason: string): number {
-  return turns.length - 1 - turns.findLastIndex((turn) => turn.decision !== "retry" || turn.reason !== reason);
+/** The turns that were discarded and asked again since the last one that was not. */
+function retriesIn(turns: readonly Turn[]): readonly Turn[] {
+  return turns.slice(turns.findLastIndex(({ decision }) => decision !== "retry") + 1);
+}
+
+export function breaksIn(turns: readonly Turn[]): number {
+  return retriesIn(turns).filter(({ reason }) => reason === BROKEN_STREAM).length;
 }

@@ -1,7 +1,7 @@
 import { compact, freeze } from "../base/json.js";
-import { calling, finishing } from "../base/wording.js";
+import { calling } from "../base/wording.js";
 import type { Ending, Run, RunError } from "../record/run.js";
-import { closeCalls, failed } from "./answers.js";
+import { abandonCalls } from "./answers.js";
 import { decide, type Session, snapshot } from "./session.js";
 
 /** Turns an ending into the frozen result, leaving a history that can be sent again. */
@@ -9,16 +9,18 @@ export function conclude(session: Session, ending: Ending): Run {
   const { plan, state } = session;
   const { progress } = state;
   if (progress.open?.kind === "calls" && ending.stop !== "needs_approval") {
-    closeCalls(state, plan.finishName, (use) =>
-      failed(use, use.name === plan.finishName ? finishing.unchecked : calling.notStarted),
-    );
+    abandonCalls(state, plan.finishName, calling.notStarted);
     decide(session, { decision: "stop", reason: ending.stop });
   }
-  if (progress.open?.kind === "stop") progress.open = undefined;
+  // Text stays open until it is the output, so that a run that was halted an instant before can still end on it.
+  if (progress.open?.kind === "stop" || ending.output !== undefined) progress.open = undefined;
 
-  const after = progress.finalCall?.after;
-  // A final call that stood in for another stop is not resumed: the loop is.
-  if (after) progress.open = undefined;
+  const { after, attempts = [] } = progress.finalCall ?? {};
+  // A final call that stood in for another stop is not resumed: the loop is, with the allowance that it had.
+  if (after) {
+    progress.open = undefined;
+    progress.rejections -= attempts.filter(({ role }) => role === "user").length;
+  }
   if (after || ending.stop === "finish") progress.finalCall = undefined;
   const outcome = after ? afterFinalCall(after, ending) : ending;
   // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.

@@ -1,6 +1,6 @@
 // Runs one call of one tool.
 
-import { isObject, isTooDeep, throughJson } from "../base/json.js";
+import { isObject, isTooDeep } from "../base/json.js";
 import { clip, messageOf } from "../base/text.js";
 import { after } from "../base/waiting.js";
 import { calling } from "../base/wording.js";
@@ -23,9 +23,11 @@ const CONTROLLER = Symbol("finial.controller");
 const MAX_ERROR_LENGTH = 4000;
 const MAX_RESULT_DEPTH = 500;
 
-/** The run whose tool was given this argument. */
+const sessions = new WeakMap<AbortSignal, Session>();
+
+/** The run whose tool was given this argument. It goes by the signal, so a copy of the argument serves as well. */
 export function sessionOf(parent: ToolContext | undefined): Session | undefined {
-  return parent && Reflect.get(parent, SESSION);
+  return parent && sessions.get(parent.signal);
 }
 
 /** Never rejects, and never waits for a tool past its timeout or the run's halt. */
@@ -59,7 +61,7 @@ function race(session: Session, ready: ReadyCall): Promise<Call> {
       settle(failed(use, calling.failed(clip(messageOf(thrown), MAX_ERROR_LENGTH))));
     try {
       Promise.resolve(tool.run(checked.value, withSignal(about))).then(
-        (returned) => settle(toCall(ready, returned)),
+        (returned) => (returned instanceof Error ? fail(returned) : settle(toCall(ready, returned))),
         fail,
       );
     } catch (thrown) {
@@ -73,8 +75,10 @@ function withSignal(about: Omit<ToolContext, "signal">): ToolContext {
   return Object.defineProperty(about, "signal", { enumerable: true, get: getSignal }) as ToolContext;
 }
 
-function getSignal(this: { [CONTROLLER]: AbortController }): AbortSignal {
-  return this[CONTROLLER].signal;
+function getSignal(this: { [CONTROLLER]: AbortController; [SESSION]: Session }): AbortSignal {
+  const { signal } = this[CONTROLLER];
+  sessions.set(signal, this[SESSION]);
+  return signal;
 }
 
 function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
@@ -85,12 +89,19 @@ function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
       if (!hasPayload(value) && value.stop !== "end_turn") return failed(use, calling.childStopped(value.stop));
       value = hasPayload(value) ? value.payload : value.output;
     }
-    const result = throughJson(value);
+    const result = typeof value === "string" ? value : asJson(value);
     if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
     return { id: use.id, name: use.name, input: checked.input, ok: true, result };
   } catch (thrown) {
     return failed(use, calling.unencodable(clip(messageOf(thrown), MAX_ERROR_LENGTH)));
   }
+}
+
+/** JSON writes a Map or a Set as `{}`, which would tell the model that it is empty. */
+function asJson(value: unknown): unknown {
+  const text = JSON.stringify(value) ?? "null";
+  const listed = (_: string, held: unknown): unknown => (held instanceof Map || held instanceof Set ? [...held] : held);
+  return JSON.parse(text.includes("{}") ? JSON.stringify(value, listed) : text);
 }
 
 function isRun(value: unknown): value is Run {

@@ -1,8 +1,9 @@
 import { equal } from "../base/json.js";
-import { blocksOf, toolResults, toolUses } from "../record/content.js";
+import { blocksOf, toolResults } from "../record/content.js";
 import type { Ending, Turn } from "../record/run.js";
 import { wholeInput } from "../record/usage.js";
-import type { Session } from "./session.js";
+import { usesOf } from "./answers.js";
+import type { Session, State } from "./session.js";
 
 const LONGEST_CYCLE = 4;
 
@@ -11,7 +12,8 @@ export function guard(session: Session): Ending | undefined {
   const { limits, state } = session;
   const { finalCall, rejections } = state.progress;
   // The final call always gets one attempt, even when it follows `invalid_finish`.
-  if (rejections > limits.rejections && finalCall?.attempts.length !== 0) {
+  const isFirstFinalCall = finalCall?.attempts.length === 0;
+  if (rejections > limits.rejections && !isFirstFinalCall) {
     const rejected = state.turns.findLast((turn) => turn.rejected)?.rejected;
     return { stop: "invalid_finish", rejected };
   }
@@ -26,31 +28,25 @@ function overBudget({ state: { usage, costUsd }, limits, parent }: Session): End
   return parent && overBudget(parent);
 }
 
-/** Compares the latest turns directly. The first difference ends the search, which is cheaper than hashing each result. */
-function isStuck({ state: { turns, messages }, limits: { repeats }, plan }: Session): boolean {
-  if (turns.length < repeats) return false;
-  const usesOf = (turn?: Turn) => (turn?.decision === "tools" ? toolUses(blocksOf(messages[turn.message ?? -1])) : []);
-  const resultsOf = (turn?: Turn) => toolResults(blocksOf(messages[(turn?.message ?? -2) + 1]));
-  const isRepeat = (a?: Turn, b?: Turn): boolean => {
-    const [uses, earlier] = [usesOf(a), usesOf(b)];
-    if (uses.length === 0 || uses.length !== earlier.length) return false;
-    if (!uses.every(({ name, input }, at) => name === earlier[at]?.name && equal(input, earlier[at].input)))
-      return false;
-    const earlierResults = resultsOf(b);
-    return resultsOf(a).every(({ content }, at) => equal(content, earlierResults[at]?.content));
-  };
-
+/** Whether the latest turns are one short cycle, `repeats` times over, of more than polling. */
+function isStuck({ state, limits: { repeats }, plan }: Session): boolean {
+  const { turns } = state;
   for (let period = 1; period <= LONGEST_CYCLE && period * repeats <= turns.length; period++) {
+    // The first difference ends the search, which is cheaper than hashing each result.
+    const span = period * (repeats - 1);
     let back = 1;
-    while (back <= period * (repeats - 1) && isRepeat(turns.at(-back), turns.at(-back - period))) back++;
-    if (back <= period * (repeats - 1)) continue;
-    if (
-      turns
-        .slice(-period)
-        .flatMap(usesOf)
-        .some(({ name }) => !plan.tools.get(name)?.polling)
-    )
-      return true;
+    while (back <= span && isRepeat(state, turns.at(-back), turns.at(-back - period))) back++;
+    if (back <= span) continue;
+    const cycle = turns.slice(-period).flatMap((turn) => usesOf(state, turn));
+    if (cycle.some(({ name }) => !plan.tools.get(name)?.polling)) return true;
   }
   return false;
+}
+
+function isRepeat(state: State, a: Turn | undefined, b: Turn | undefined): boolean {
+  if (a?.decision !== "tools" || b?.decision !== "tools") return false;
+  const inputs = (turn: Turn): unknown => usesOf(state, turn).map(({ name, input }) => [name, input]);
+  const results = ({ message = 0 }: Turn): unknown =>
+    toolResults(blocksOf(state.messages[message + 1])).map(({ content }) => content);
+  return equal(inputs(a), inputs(b)) && equal(results(a), results(b));
 }

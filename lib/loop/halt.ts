@@ -3,7 +3,7 @@
 import { after, onAbort } from "../base/waiting.js";
 import type { Ending } from "../record/run.js";
 import type { Session } from "./session.js";
-import { record } from "./step.js";
+import { partialOf, record } from "./step.js";
 
 /** Settles with the loop, or at once when the run is halted, whatever the loop is waiting for. */
 export function untilHalted(session: Session, loop: (session: Session) => Promise<Ending>): Promise<Ending> {
@@ -17,10 +17,11 @@ export function untilHalted(session: Session, loop: (session: Session) => Promis
       if (session.halted) return;
       session.halted = stop;
       const { arriving } = session;
-      if (arriving) record(session, arriving.assembly.reply(), { kind: "stop", ending: { stop } }, arriving.askedAt);
+      const turn =
+        arriving && record(session, arriving.assembly.reply(), { kind: "stop", ending: { stop } }, arriving.askedAt);
       controller.abort();
       for (const abandon of session.running) abandon();
-      resolve({ stop });
+      resolve({ stop, partial: partialOf(turn) });
     };
     session.signal = controller.signal;
     session.halt = halt;

@@ -6,7 +6,7 @@ import { guard } from "./guards.js";
 import { untilHalted } from "./halt.js";
 import { CallbackFailure, emit, openSession, type Session, type Setup, stayAlive } from "./session.js";
 import { step } from "./step.js";
-import { actOnText } from "./text.js";
+import { actOnText, startFinalCall } from "./text.js";
 import { traceRun } from "./tracing.js";
 
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
@@ -15,6 +15,7 @@ export function drive(setup: Setup): Promise<Run> {
     const session = openSession(setup, isTraced);
     const ending = await untilHalted(session, loop).catch((thrown) => endingOf(session, thrown));
     const run = conclude(session, session.accepted ?? ending);
+    setup.plan.results.add(run);
     emit(session, { type: "stop", stop: run.stop, run });
     return run;
   });
@@ -29,7 +30,7 @@ async function loop(session: Session): Promise<Ending> {
     const ending = progress.open ? await act(session, progress.open) : (guard(session) ?? (await step(session)));
     if (!ending) continue;
     if (progress.finalCall || !plan.finalCallAfter.includes(ending.stop) || session.halted) return ending;
-    progress.finalCall = { after: ending, attempts: [] };
+    startFinalCall(state, ending);
   }
 }
 

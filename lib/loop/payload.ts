@@ -10,6 +10,9 @@ import { callBack, decide, emit, type Session, stayAlive } from "./session.js";
 
 export type Verdict = { ending: Ending; rejected?: undefined } | { rejected: Rejected };
 
+/** Stands in for an input that could not be restored. */
+export class LostInput extends Error {}
+
 export async function judgePayload(session: Session, contract: Contract, input: unknown): Promise<Verdict> {
   const checked = await contract.check(input, session.plan.repair);
   stayAlive(session);
@@ -26,7 +29,15 @@ export async function judgePayload(session: Session, contract: Contract, input: 
 }
 
 async function verify({ plan, state, input, context }: Session, payload: unknown): Promise<string | undefined> {
-  const evidence = { calls: freeze([...state.calls]), messages: freeze([...state.messages]), input, context };
+  const evidence = {
+    calls: freeze([...state.calls]),
+    messages: freeze([...state.messages]),
+    context,
+    get input(): unknown {
+      if (input instanceof LostInput) throw input;
+      return input;
+    },
+  };
   return callBack("verify", async () => {
     const verdict = await plan.verify?.(payload, evidence);
     if (verdict === undefined || verdict === null || verdict === true) return undefined;

@@ -10,7 +10,7 @@ import { costOf, toUsage } from "../model/prices.js";
 import type { Reply } from "../model/reply.js";
 import { isThinking, textsOf } from "../record/content.js";
 import type { Block, Ending, Message, RunError, Turn } from "../record/run.js";
-import { BROKEN_STREAM, classify, type Decision, streak } from "./classify.js";
+import { breaksIn, classify, type Decision } from "./classify.js";
 import { buildRequest } from "./request.js";
 import { checkpoint, emit, type Session, spend, stayAlive } from "./session.js";
 
@@ -19,7 +19,7 @@ const STREAM_BACKOFF_MS = 200;
 export async function step(session: Session): Promise<Ending | undefined> {
   const { plan, state } = session;
   const { turns, progress } = state;
-  const breaks = streak(turns, BROKEN_STREAM);
+  const breaks = breaksIn(turns);
   if (breaks > 0) await sleep(STREAM_BACKOFF_MS * breaks, session.signal);
   emit(session, { type: "step", step: turns.length + 1 });
   stayAlive(session);
@@ -105,7 +105,11 @@ function failure({ state: { turns, progress } }: Session, error: RunError): Endi
   if (progress.cutOffs === 0 || !isCapRefused(error)) return { stop: "api_error", error };
   // A resumed run goes back to the last cap that the model took.
   progress.cutOffs--;
-  return compact({ stop: "max_tokens", error, partial: textsOf(turns.at(-1)?.discarded ?? []).join("") || undefined });
+  return compact({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)) });
+}
+
+export function partialOf(turn: Turn | undefined): string | undefined {
+  return textsOf(turn?.discarded ?? []).join("") || undefined;
 }
 
 function listen(session: Session, wantsJson: boolean, askedAt: number): Streaming {

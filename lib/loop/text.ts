@@ -15,10 +15,9 @@ export function actOnText(session: Session, text: string): Promise<Ending | unde
   const { progress } = state;
   if (plan.finish && (progress.finalCall || plan.exit === "format")) return actOnJson(session, plan.finish, text);
 
-  progress.open = undefined;
   if (plan.exit === "final_call") {
     decide(session, { decision: "final_call" });
-    progress.finalCall = { attempts: [] };
+    startFinalCall(state);
     return undefined;
   }
   if (plan.finishName && progress.reminders < plan.reminders) {
@@ -31,7 +30,14 @@ export function actOnText(session: Session, text: string): Promise<Ending | unde
   return { stop, output: text };
 }
 
+/** `after` is the ending that the call stands in for, if it is not the agent's declared exit. */
+export function startFinalCall({ progress }: State, after?: Ending): void {
+  progress.open = undefined;
+  progress.finalCall = after ? { after, attempts: [] } : { attempts: [] };
+}
+
 export function remind(state: State, finishName: string): void {
+  state.progress.open = undefined;
   state.progress.reminders++;
   state.messages.push({ role: "user", content: finishing.reminder(finishName) });
 }

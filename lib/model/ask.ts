@@ -28,7 +28,8 @@ export async function ask(
   try {
     if (streaming) return await askStreaming(client, request, { signal }, streaming);
     const message = await client.messages.create(request, { signal, ...timeoutFor(client, request.max_tokens) });
-    return toReply(message, valueAt(message, ["_request_id"])) ?? notAMessage(message, client);
+    const requestId = valueAt(message, ["_request_id"]);
+    return toReply(message, requestId) ?? notAMessage(message, requestId, client);
   } catch (thrown) {
     // The SDK wraps what its `fetch` throws, such as a test's script running out.
     const misuse = [thrown, valueAt(thrown, ["cause"])].find((error) => error instanceof Misuse);
@@ -67,7 +68,10 @@ function timeoutFor(client: Client, maxTokens: number): RequestOptions {
   return { timeout: timeout === SDK_TIMEOUT_MS ? Math.max(timeout, Math.ceil(maxTokens * MS_PER_TOKEN)) : timeout };
 }
 
-function notAMessage(body: unknown, client: Client): RunError {
+function notAMessage(body: unknown, requestId: unknown, client: Client): Reply | RunError {
   const shown = clip(withoutKeys(JSON.stringify(body) ?? "nothing", client), 200);
-  return { name: "NotAMessage", message: `The reply was no message: ${shown}`, retryable: true };
+  const error = { name: "NotAMessage", message: `The reply was no message: ${shown}`, retryable: true };
+  // One that has usage was billed, and so must be counted.
+  const billed = isObject(body) && isObject(body.usage) && toReply({ ...body, content: [] }, requestId);
+  return billed ? { ...billed, broken: { ...error, retryable: false } } : error;
 }

@@ -65,7 +65,8 @@ export class Assembly {
       (!whole && "held a malformed block") ||
       (this.#badJson && "carried a tool input that is not valid JSON") ||
       ((!this.#stopped || this.#unclosed.size > 0) && "ended before the reply was complete");
-    if (failure) return { ...reply, broken: failure };
+    // A connection that fails after the last event has delivered all there is.
+    if (failure && fault) return { ...reply, broken: failure };
     if (!fault || !ACTED_ON.includes(reply.stopReason)) return reply;
     return { ...reply, broken: { name: "BrokenStream", message: `The stream ${fault}.`, retryable: true } };
   }

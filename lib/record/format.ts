@@ -61,6 +61,7 @@ export function defineFormats(): Formats {
     z.object({
       kind: z.literal("calls"),
       started: array(string()),
+      asked: optional(array(string())),
       answers: calls,
       approvals: array(z.object({ id: string(), approval })),
     }),
@@ -87,6 +88,7 @@ export function defineFormats(): Formats {
       rejections: count,
       reminders: count,
       cutOffs: count,
+      inputMessages: optional(count),
       container: optional(string()),
       open: optional(open),
       finalCall: optional(z.object({ after: optional(ending), attempts: messages })),

@@ -138,6 +138,8 @@ export interface OpenCalls {
   readonly kind: "calls";
   /** Ids of the calls that may have begun. */
   readonly started: readonly string[];
+  /** Ids of the calls that were put to a person. */
+  readonly asked?: readonly string[];
   readonly answers: readonly Call[];
   readonly approvals: readonly { readonly id: string; readonly approval: Approval }[];
 }
@@ -151,6 +153,8 @@ export interface Progress {
   rejections: number;
   reminders: number;
   cutOffs: number;
+  /** How many of `messages` are the run's input, if that was a list of messages. */
+  inputMessages?: number | undefined;
   container?: string | undefined;
   open?: Open | undefined;
   /** Set while the final call is underway: the stop that led to it, and its rejected attempts. */

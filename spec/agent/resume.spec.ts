@@ -181,3 +181,70 @@ describe("approvals", () => {
     expect((await shop([refund()], gated).go()).stop).toBe("callback_error");
   });
 });
+
+describe("what a resume must not change", () => {
+  test("a pending call waits for its decision, whatever the rule says by then", async () => {
+    const needsApproval = (_, { context }) => context.isWary;
+    const { agent, go, refunded } = shop([[refund("A"), refund("B")]], { refund: { needsApproval } });
+    const paused = await go({ context: { isWary: true } });
+    const [first, second] = paused.pending;
+    const approvals = { [first.id]: { deny: "No." } };
+    const again = await agent.resume(json(paused), { approvals, context: { isWary: false } });
+    expect([again.pending, refunded.mock.calls]).toEqual([[second], []]);
+  });
+
+  test("verify gets the list of messages that was given, not what it has grown to", async () => {
+    const [given, seen] = [[{ role: "user", content: "Hello." }], []];
+    const { agent } = shop(["Hi.", finish(), finish()], { verify: (_, { input }) => void seen.push(input) });
+    await agent.resume(json(await agent.resume(json(await agent.run(given)))), { message: "More." });
+    expect(seen).toEqual([given, given]);
+  });
+
+  test("an input that JSON has changed fails a verify that reads it, and no other", async () => {
+    const resumed = async (verify) => {
+      const { agent } = shop(["Hi.", finish()], { input: z.object({ due: z.date() }), prompt: () => "Go.", verify });
+      return agent.resume(json(await agent.run({ due: new Date(0) })));
+    };
+    expect((await resumed((_, { input }) => input.due < new Date())).error.message).toMatch(/`due`.*z.coerce.date/);
+    expect((await resumed((_, { calls }) => calls.length === 0)).stop).toBe("finish");
+  });
+
+  test("a call that had begun has an unknown outcome, even if its input would now be refused", async () => {
+    let isRefundable = true;
+    const input = z.object({ id: z.string().refine(() => isRefundable) });
+    const { agent, go } = shop([refund(), finish(), finish()], { refund: { input, idempotent: true } });
+    const states = [];
+    await go({ onCheckpoint: (state) => states.push(state) });
+    isRefundable = false;
+    expect((await agent.resume(states[1])).calls[0].result).toContain("outcome unknown");
+  });
+
+  test.each([0, 1, 2, 3, 4, 5, 6, 7, 8])("an abort %i ticks after a prose ending leaves a run that goes on", async (ticks) => {
+    const controller = new AbortController();
+    const { agent, go } = shop(["Prose.", finish()]);
+    async function onEvent({ type }) {
+      for (let tick = 0; tick < ticks; tick++) await 0;
+      if (type === "text") controller.abort();
+    }
+    let run = await go({ signal: controller.signal, onEvent });
+    if (run.stop === "interrupted") run = await agent.resume(json(run));
+    expect([run.output, run.steps, (await agent.resume(run)).stop]).toEqual(["Prose.", 1, "finish"]);
+  });
+
+  test("a result in hand is not parsed again", async () => {
+    const { agent, go } = shop([finish({})], { finish: z.object({ id: z.number().default(Math.random) }) });
+    const run = await go();
+    expect(await agent.resume(run)).toBe(run);
+  });
+
+  test("a final call that was rejected to the end leaves the loop its allowance", async () => {
+    const { agent, go } = shop(["Prose.", "a", "b", "c", "d", finish()], { finalCallAfter: ["end_turn_without_finish"] });
+    expect((await agent.resume(json(await go()))).stop).toBe("finish");
+  });
+
+  test("a follow-up keeps the container", async () => {
+    const { agent, go, client } = shop([{ content: [finish()], container: { id: "box" } }, finish()]);
+    await agent.resume(json(await go()), { message: "More." });
+    expect(client.requests[1].container).toBe("box");
+  });
+});
