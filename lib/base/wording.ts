@@ -32,6 +32,7 @@ export const issues = {
   expected: (allowed: string): string => `expected ${allowed}`,
   undeclared: (fields: string): string =>
     fields ? `there is no such field, only ${fields}` : "no field is allowed here",
+  misnamed: (allowed: string): string => `this key is not allowed; each key must be ${allowed}`,
   shadowed: "this field would be dropped, because the value also fits an alternative without it",
   tooDeep: (limit: number): string => `nested more than ${limit} levels deep; send a flatter value`,
   threw: (message: string): string => `could not be read: ${message}`,
@@ -79,6 +80,8 @@ export const allowed = {
     format: "format %",
     pattern: "matching /%/",
   } as Record<string, string>,
+  matching: (patterns: string): string => `matching ${patterns}`,
+  timeExample: "a time of day without an offset, such as 09:30:00",
   dateTimeExample: "such as 2030-01-31T09:30:00Z",
 };
 

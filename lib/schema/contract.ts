@@ -5,6 +5,7 @@ import {
   isTooDeep,
   type JsonObject,
   MAX_DEPTH,
+  type Path,
   throughJson,
   valueAt,
 } from "../base/json.js";
@@ -97,9 +98,12 @@ function build(schema: Schema): Contract {
     const result = await (validator ? validator(fresh) : validate(schema, fresh)).catch(thrownByTransform);
     if (!result.complaints) {
       const output = wrap(result.value);
-      const lost = validator ? [] : shadowed.filter(({ path }) => valueAt(output, path) === undefined);
-      if (lost.length === 0 && !plain.some(({ binding }) => binding))
-        return { value: result.value, input: unwrap(input), repairs };
+      const lost = shadowed.filter(
+        ({ path }) => valueAt(output, path) === undefined && (!validator || keepsItsShape(input, output, path)),
+      );
+      const binds = ({ binding, got, path }: Finding): boolean =>
+        binding || (got === null && isCoercedNull(valueAt(output, path)));
+      if (lost.length === 0 && !plain.some(binds)) return { value: result.value, input: unwrap(input), repairs };
       return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
     const complaints = wrapped ? result.complaints.map(underWrapper) : result.complaints;
@@ -137,8 +141,19 @@ function thrownByTransform(thrown: unknown): Validation {
   return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
 }
 
-function underWrapper({ path, message, within }: Complaint): Complaint {
-  return { path: [WRAPPER, ...path], message, within: within?.map(underWrapper) };
+/** What coercion makes of `null`: a value that the model never sent. */
+function isCoercedNull(output: unknown): boolean {
+  return output === 0 || output === false || output === "null" || (output instanceof Date && output.getTime() === 0);
+}
+
+/** Whether the object around the path has gained no key, as it would if a transform had moved the field. */
+function keepsItsShape(input: unknown, output: unknown, path: Path): boolean {
+  const [before, after] = [input, output].map((value) => valueAt(value, path.slice(0, -1)));
+  return isObject(before) && isObject(after) && Object.keys(after).every((key) => key in before);
+}
+
+function underWrapper({ path, within, ...rest }: Complaint): Complaint {
+  return { ...rest, path: [WRAPPER, ...path], within: within?.map(underWrapper) };
 }
 
 function applyMends(input: unknown, findings: Finding[], repairs: Repair[]): unknown {

@@ -11,7 +11,8 @@ const MAX_ALIKE = 2;
 const MAX_REJECTION_BYTES = 1900;
 
 /** How the libraries' own messages begin. Any other message is the schema author's, and always reaches the model. */
-const STOCK = /^(Invalid|Too (big|small)|Unrecognized|Required$|Expected |(String|Number|Array) must |must )/;
+const STOCK =
+  /^(Invalid( (input|option|string|number|type|key|length|(enum |literal |discriminator )?value)\b|$)|Too (big|small): |Unrecognized key|Required$|Expected \w+, received|(String|Number|Array) must )/;
 
 /** Joins the walk's findings and the library's complaints into one issue a place. */
 export function explain(
@@ -31,17 +32,19 @@ export function explain(
   for (const { kind, path, got, shape, slip } of varied(findings)) {
     if (kind === "undeclared")
       add(path, [arrival(got), phrases.undeclared(listNames(Object.keys(shape.properties ?? {})))]);
+    else if (kind === "misnamed") add(path, [phrases.misnamed(describe({ type: "string", ...shape }, flatten))]);
     else if (kind === "shadowed") add(path, [arrival(got), phrases.shadowed]);
     else if (kind === "garbled") add(path, [arrival(got)], slip?.note);
     else add(path, [arrival(got), phrases.expected(describe(shape, flatten))], slip?.note);
   }
 
-  const addComplaint = ({ path, message, within }: Complaint): void => {
-    const lead = [arrival(valueAt(input, path))];
-    if (!STOCK.test(message)) add(path, lead, message);
+  const addComplaint = ({ path, message, within, isStock = STOCK.test(message) }: Complaint): void => {
+    const shape = shapeAt(root, path, flatten);
+    const lead = [arrival(valueAt(input, path)), phrases.expected(describe(shape, flatten))];
+    if (!isStock) add(path, shape.format || shape.pattern ? lead : lead.slice(0, 1), message);
     else if (findings.some((found) => overlaps(found.path, path))) return;
     else if (within?.length) varied(within).forEach(addComplaint);
-    else add(path, [...lead, phrases.expected(describe(shapeAt(root, path, flatten), flatten))], message);
+    else add(path, lead, message);
   };
   varied(complaints).forEach(addComplaint);
 

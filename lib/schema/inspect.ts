@@ -3,17 +3,17 @@
 
 import { equal, isObject, type JsonObject, type Path } from "../base/json.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
-import { admitsTypeOf, fieldOf, itemOf, type Subschema } from "./node.js";
+import { admitsTypeOf, fieldOf, itemOf, type Subschema, toRegExp } from "./node.js";
 import { type Holder, letterCase, NULL_FOR_ABSENT, type Slip, stringified, swallowed, wrapper } from "./slips.js";
 
 export interface Finding {
   /** `shadowed` is a key that the meant member of a union declares, and another member would strip. */
-  kind: "mismatch" | "undeclared" | "garbled" | "shadowed";
+  kind: "mismatch" | "undeclared" | "misnamed" | "garbled" | "shadowed";
   /** Whether the value is rejected even if the library takes it. A library may coerce a mere mismatch. */
   binding: boolean;
   path: Path;
   got: unknown;
-  /** What was expected here; for a key that is out of place, the object around it. */
+  /** What was expected here; for a key that is out of place, the object around it; for a misnamed one, its keys. */
   shape: Shape;
   slip?: Slip | undefined;
 }
@@ -67,6 +67,8 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
         found.push({ kind: "undeclared", binding: true, path, got, shape });
         continue;
       }
+      const keys = shape.propertyNames && flatten(shape.propertyNames);
+      if (keys && !admitsKey(keys, key)) found.push({ kind: "misnamed", binding: false, path, got, shape: keys });
       for (const finding of visit(got, flatten(field), { path, holder: { shape, value, key, outer: place.holder } })) {
         const isOptional = Object.hasOwn(shape.properties ?? {}, key) && !shape.required?.includes(key);
         found.push(got === null && isOptional ? { ...finding, slip: NULL_FOR_ABSENT } : finding);
@@ -96,19 +98,14 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     const tag = isObject(value) ? findTag(value, fitting) : undefined;
     const readings = (tag?.meant.length ? tag.meant : fitting).map((member) => visit(value, member, place));
 
+    // A library takes the first member that passes, and strips what that one does not declare.
     const clean = readings.find((findings) => findings.every(({ kind }) => kind === "shadowed"));
-    if (clean) {
-      const rivals = readings.filter(
-        (findings) => findings !== clean && findings.every(({ kind }) => kind !== "mismatch"),
-      );
-      return clean.concat(rivals.flat().map((found) => ({ ...found, kind: "shadowed", binding: false })));
-    }
+    if (clean) return clean.concat(shadowedBy(readings.slice(0, readings.indexOf(clean))));
     let meant = readings.toSorted((a, b) => distance(a) - distance(b))[0];
+    const rivals = readings.filter((findings) => findings !== meant);
     if (tag?.meant.length === 0) meant = [mismatch(tag.got, tag.shape, [...path, tag.key])];
     if (!meant || (typeof value !== "object" && meant[0]?.kind === "mismatch")) meant = [mismatch(value, union, path)];
-    // The library might settle for another member, and lose what that one does not declare.
-    const couldLose = readings.length > 1 && readings.some((findings) => findings.some(({ binding }) => binding));
-    return couldLose ? meant.map((found) => ({ ...found, binding: found.kind !== "shadowed" })) : meant;
+    return meant.concat(shadowedBy(rivals));
   }
 
   /** The field that tells a union's objects apart, and the members that its value selects. */
@@ -142,9 +139,22 @@ function mismatch(got: unknown, shape: Shape, path: Path): Finding {
   return { kind: "mismatch", binding: false, path, got, shape, slip };
 }
 
+/** What these members of a union would lose, less those that lack a field. Any other mismatch might be coerced. */
+function shadowedBy(readings: Finding[][]): Finding[] {
+  return readings
+    .filter((findings) => findings.every(({ got }) => got !== undefined))
+    .flatMap((findings) => findings.filter(({ binding, kind }) => binding || kind === "shadowed"))
+    .map((found) => ({ ...found, kind: "shadowed", binding: false }));
+}
+
+function admitsKey({ enum: names, pattern }: Shape, key: string): boolean {
+  return names ? names.map(String).includes(key) : !pattern || toRegExp(pattern).test(key);
+}
+
 /** How far a value is from a member. Wrong keys say more about what was meant than wrong values do. */
 function distance(findings: Finding[]): number {
-  return findings.reduce((sum, { kind, got }) => sum + (kind === "mismatch" && got !== undefined ? 1 : 2), 0);
+  const faults = findings.filter(({ kind }) => kind !== "shadowed");
+  return faults.reduce((sum, { kind, got }) => sum + (kind === "mismatch" && got !== undefined ? 1 : 2), 0);
 }
 
 function isOutOfBounds(value: unknown, shape: Shape): boolean {

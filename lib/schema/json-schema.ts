@@ -5,7 +5,7 @@ import { isObject, type JsonObject, throughJson, valueAt } from "../base/json.js
 import { demand, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { flattener } from "./flatten.js";
-import { pointerKeys, rewrite } from "./node.js";
+import { pointerKeys, rewrite, toRegExp } from "./node.js";
 import type { Complaint, Schema } from "./standard.js";
 import { toWire } from "./wire.js";
 
@@ -32,6 +32,8 @@ export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
   };
 }
 
+const regExp = Object.assign((pattern: string) => toRegExp(pattern), { code: "toRegExp" });
+
 function compile(source: JsonObject): ValidateFunction {
   try {
     // Bad references first, for which Ajv's own answer is a stack overflow.
@@ -41,7 +43,14 @@ function compile(source: JsonObject): ValidateFunction {
       isDraft7 ||= Array.isArray(node.items);
       return node;
     });
-    const options = { allErrors: true, strict: false, logger: false, ownProperties: true } as const;
+    const options = {
+      allErrors: true,
+      strict: false,
+      logger: false,
+      ownProperties: true,
+      multipleOfPrecision: 9,
+      code: { regExp },
+    } as const;
     const ajv = isDraft7 ? new Ajv(options) : new Ajv2020(options);
     return formats.default(ajv).compile(body as JsonObject);
   } catch (cause) {
@@ -56,7 +65,11 @@ const TELLS_MEMBERS_APART = ["type", "const", "enum", "required", "additionalPro
 function complaints(errors: ErrorObject[], value: unknown): Complaint[] {
   const folded: { error: ErrorObject; complaint: Complaint }[] = [];
   for (const error of errors) {
-    const complaint: Complaint = { path: pathOf(error.instancePath, value), message: error.message ?? "" };
+    const complaint: Complaint = {
+      path: pathOf(error.instancePath, value),
+      message: error.message ?? "",
+      isStock: true,
+    };
     if (error.keyword === "anyOf" || error.keyword === "oneOf") {
       const isInside = (pointer: string): boolean => `${pointer}/`.startsWith(`${error.instancePath}/`);
       const members = folded.splice(folded.findLastIndex((entry) => !isInside(entry.error.instancePath)) + 1);

@@ -12,6 +12,7 @@ export interface Node extends JsonObject {
   properties?: Record<string, Subschema>;
   patternProperties?: Record<string, Subschema>;
   additionalProperties?: Subschema;
+  propertyNames?: Subschema;
   required?: string[];
   prefixItems?: Subschema[];
   items?: Subschema;
@@ -85,7 +86,7 @@ export function fieldOf(node: Node, key: string): Subschema | undefined {
   // Validators skip this key to protect the prototype, so its value would vanish.
   if (key === "__proto__" && (node.properties || node.additionalProperties)) return undefined;
   for (const [pattern, field] of Object.entries(node.patternProperties ?? {})) {
-    if (matches(pattern, key)) return field;
+    if (toRegExp(pattern).test(key)) return field;
   }
   const rest = node.additionalProperties ?? (node.unevaluatedProperties as Subschema | undefined);
   if (rest !== undefined) return rest || undefined;
@@ -96,11 +97,11 @@ export function itemOf(node: Node, index: number): Subschema {
   return node.prefixItems?.[index] ?? node.items ?? true;
 }
 
-function matches(pattern: string, text: string): boolean {
+export function toRegExp(pattern: string): RegExp {
   try {
-    return new RegExp(pattern, "u").test(text);
+    return new RegExp(pattern, "u");
   } catch {
-    // Zod prints patterns without their flags, and not all of them are legal in Unicode mode.
-    return new RegExp(pattern).test(text);
+    // Many patterns in use, such as those that escape a dash, are not legal in Unicode mode.
+    return new RegExp(pattern);
   }
 }

@@ -31,6 +31,6 @@ async function validateStandard(schema: Schema, value: unknown): Promise<Validat
   return result.issues ? { complaints: Array.from(result.issues, complaint) } : { value: result.value };
 }
 
-function complaint({ path = [], message, within }: StandardIssue & Pick<Complaint, "within">): Complaint {
-  return { path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)), message, within };
+function complaint({ path = [], message, within, isStock }: StandardIssue & Omit<Complaint, "path">): Complaint {
+  return { path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)), message, within, isStock };
 }

@@ -20,6 +20,7 @@ export interface StandardIssue {
 }
 
 export type InputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>["input"] : never;
+/** What a schema gives, after its transforms and defaults. */
 export type OutputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>["output"] : never;
 
 /** What a schema library objects to. For a failed union, `within` holds what its nearest member objects to. */
@@ -27,6 +28,8 @@ export interface Complaint {
   path: Path;
   message: string;
   within?: Complaint[];
+  /** Whether the message is known to be the library's own, and not the schema author's. */
+  isStock?: boolean;
 }
 
 export type Validation = { value: unknown; complaints?: undefined } | { complaints: Complaint[] };

@@ -17,7 +17,7 @@ const FORMATS = "date-time time date duration email hostname uri ipv4 ipv6 uuid"
 const DESCRIBED = (
   "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems " +
   "contains minContains maxContains minProperties maxProperties dependentRequired dependentSchemas dependencies " +
-  "format pattern not if then else"
+  "format pattern not if then else examples"
 ).split(" ");
 /** Lookaround, named groups, backreferences, word boundaries, Unicode classes and long repeats. */
 const HARD_PATTERN = /\(\?[=!<]|\\[1-9bBkpP]|\{\d*,?\d{3,},?\}/;
@@ -124,7 +124,7 @@ function splitTypes(shape: Shape): Shape[] {
 
 function refuse(path: string, what: string, mend: string): never {
   throw new Misuse(
-    `\`${path || "the root"}\` ${what}, which strict tools and output formats cannot express. ${mend}; or use the finish tool without \`strict\` and \`finalCallAfter\`.`,
+    `\`${path || "the root"}\` ${what}, which strict tools and output formats cannot express. ${mend}; or use \`exit: "tool"\`, without \`strict\` and \`finalCallAfter\`.`,
   );
 }
 

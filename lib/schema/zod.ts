@@ -1,7 +1,9 @@
 import * as core from "zod/v4/core";
 import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
-import type { JsonObject, Path } from "../base/json.js";
+import { compact, type JsonObject, type Path } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
+import { allowed } from "../base/wording.js";
+import { type Node, rewrite } from "./node.js";
 import type { Complaint, Validation } from "./standard.js";
 
 /** What Zod 3, Zod 4 and zod/mini have in common. */
@@ -36,12 +38,31 @@ function isZod4(schema: object): schema is core.$ZodType {
 }
 
 export function zodToJson(schema: ZodLike): unknown {
+  // JSON Schema's time must have an offset, and Zod's must not.
+  return rewrite(convert(schema), ({ format, ...node }) =>
+    format === "time" ? withNote(node, allowed.timeExample) : compact({ ...node, format }),
+  );
+}
+
+function withNote(node: Node, note: string): Node {
+  return { ...node, description: [node.description, `(${note})`].filter(Boolean).join(" ") };
+}
+
+/** JSON Schema's patterns have no flags, and without its flags a pattern would shut out valid text. */
+function describeFlaggedPatterns({ _zod: { def } }: core.$ZodType, node: Node): void {
+  const patterns = (def.checks ?? []).flatMap((check): RegExp[] => Reflect.get(check._zod.def, "pattern") ?? []);
+  if (!patterns.some(({ flags }) => /[ims]/.test(flags))) return;
+  Object.assign(node, withNote(node, allowed.matching(patterns.join(", "))), { pattern: undefined, allOf: undefined });
+}
+
+function convert(schema: ZodLike): unknown {
   if (isZod4(schema)) {
     return core.toJSONSchema(schema, {
       io: "input",
       unrepresentable: "any",
       override: ({ zodSchema, jsonSchema, path }) => {
         const def: { type: string; coerce?: boolean } = zodSchema._zod.def;
+        if (def.type === "string") describeFlaggedPatterns(zodSchema, jsonSchema as Node);
         if (def.type === "date" && def.coerce) Object.assign(jsonSchema, { type: "string", format: "date-time" });
         else if (def.type !== "custom" || !jsonSchema.type) refuseIfNotJson(def.type, path);
       },
@@ -50,6 +71,7 @@ export function zodToJson(schema: ZodLike): unknown {
   // The converter's parameter type is Zod 3's class, which `ZodLike` stands in for.
   return zodToJsonSchema(schema as never, {
     pipeStrategy: "input",
+    applyRegexFlags: true,
     override: (def, { currentPath }) => {
       const { typeName = "", coerce } = def as { typeName?: string; coerce?: boolean };
       if (!coerce) refuseIfNotJson(typeName.slice("Zod".length).toLowerCase(), currentPath.slice(1));
@@ -86,7 +108,7 @@ function complaint({ path, message, errors, unionErrors }: ZodIssue, base: Path)
 }
 
 const NEVER = new core.$ZodNever({ type: "never" });
-const INNER = ["innerType", "element", "valueType", "rest", "in"];
+const INNER = ["innerType", "element", "valueType", "rest", "in", "out"];
 
 /**
  * For Zod 4, validates with a twin of the schema whose objects refuse unknown keys. A union takes the first member
@@ -98,8 +120,14 @@ export function closedValidator(schema: object): ((value: unknown) => Promise<Va
   return async (value) => toValidation(await core.safeParseAsync(closeObjects(schema, twins), value));
 }
 
-function closeObjects(schema: core.$ZodType, twins: Map<core.$ZodType, core.$ZodType>): core.$ZodType {
-  const known = twins.get(schema);
+/** One side of an intersection stays open to the other's keys, and only what it holds is closed. */
+function closeObjects(
+  schema: core.$ZodType,
+  twins: Map<core.$ZodType, core.$ZodType>,
+  isSide: boolean = false,
+): core.$ZodType {
+  if (isSide && !["object", "intersection"].includes(schema._zod.def.type)) return schema;
+  const known = !isSide && twins.get(schema);
   if (known) return known;
   // A definition's fields differ by type, and are read here by name.
   const close = (inner: unknown): core.$ZodType => closeObjects(inner as core.$ZodType, twins);
@@ -110,6 +138,7 @@ function closeObjects(schema: core.$ZodType, twins: Map<core.$ZodType, core.$Zod
     Object.defineProperty(twin, key, { value, configurable: true, enumerable: true, writable: true });
 
   for (const key of INNER) if (def[key]) set(key, close(def[key]));
+  for (const key of ["left", "right"]) if (def[key]) set(key, closeObjects(def[key] as core.$ZodType, twins, true));
   for (const key of ["options", "items"]) if (Array.isArray(def[key])) set(key, def[key].map(close));
   if (schema instanceof core.$ZodLazy) {
     return remember(
@@ -120,12 +149,12 @@ function closeObjects(schema: core.$ZodType, twins: Map<core.$ZodType, core.$Zod
     const { shape, catchall } = schema._zod.def;
     const fields = Object.keys(shape).map((key) => [key, { enumerable: true, get: () => close(shape[key]) }]);
     set("shape", Object.defineProperties({}, Object.fromEntries(fields)));
-    set("catchall", catchall ?? NEVER);
+    if (!isSide) set("catchall", catchall ?? NEVER);
   }
   return remember(core.clone(schema, twin as never));
 
   function remember(closed: core.$ZodType): core.$ZodType {
-    twins.set(schema, closed);
+    if (!isSide) twins.set(schema, closed);
     return closed;
   }
 }

@@ -217,3 +217,17 @@ test("a mended value always validates, and nothing is lost from it", async () =>
   await fc.assert(property, { seed: 4, numRuns: 600 });
   expect(mended).toBeGreaterThan(100);
 });
+
+test.each([
+  [z.number().min(100, "must be in cents"), 12, "(at least 100); must be in cents"],
+  [z.enum(["a"], "Invalid team: ask the user"), "b", "Invalid team: ask the user"],
+  [z.email(), "b", "expected a string (format email)"],
+  [
+    z.record(z.string().regex(/^[a-z]+$/), z.number()),
+    { EN: 1 },
+    "`v.EN`: this key is not allowed; each key must be a string (matching",
+  ],
+  [z.partialRecord(z.enum(["en", "fr"]), z.number()), { EN: 1 }, 'each key must be one of "en", "fr"'],
+])("a rejection keeps the author's words, and says which keys are allowed: %#", async (schema, v, words) => {
+  expect((await attempt(z.object({ v: schema }), { v })).told).toContain(words);
+});

@@ -234,3 +234,57 @@ describe("the strict subset", () => {
     expect(() => defineAgent({ model: MODEL, finish: Ticket, tools: tools.slice(1), strict: true })).not.toThrow();
   });
 });
+
+describe("a union of objects that no tag tells apart", () => {
+  const Narrow = z.object({ a: z.string() });
+  const Either = z.union([Narrow, Narrow.extend({ b: z.number() })]);
+  const v = { a: "x", b: 1 };
+  const renamed = z3.object({ a: z3.string(), b: z3.number() }).transform(({ b }) => ({ c: b }));
+
+  test.each([
+    ["in an intersection", z.object({ v: Either }).and(z.object({ k: z.null() })), { v, k: null }],
+    ["behind a preprocess", z.object({ v: z.preprocess((same) => same, Either) }), { v }],
+    [
+      "with a coerced field",
+      z.object({ v: z.union([Narrow, z.object({ n: z.coerce.number() })]) }),
+      { v: { n: "5" } },
+      { v: { n: 5 } },
+    ],
+    [
+      "with a renaming member",
+      z3.object({ v: z3.union([renamed, z3.object({ a: z3.string() })]) }),
+      { v },
+      { v: { c: 1 } },
+    ],
+  ])("keeps every field %s", async (_, schema, input, payload = input) => {
+    expect((await attempt(schema, input)).run.payload).toEqual(payload);
+  });
+
+  test.each([
+    z.object({ v: z.union([z.object({ a: z.coerce.number().optional() }), z.object({ b: z.string() })]) }),
+    z.object({ v: Either.and(z.object({})) }),
+  ])("never passes a value less one of its fields: %#", async (schema) => {
+    const { run } = await attempt(schema, { v: { a: "5", b: 1 } });
+    expect(run.payload?.v.b ?? run.stop).toBeOneOf([1, "invalid_finish"]);
+  });
+});
+
+test("null is not coerced into a value that the model never sent", async () => {
+  const schema = z.object({ due: z.coerce.date().optional(), count: z.coerce.number().optional() });
+  const input = { due: null, count: null };
+  expect((await attempt(schema, input)).run.rejected.issues).toHaveLength(2);
+  expect((await attempt(schema, input, { repair: true })).run.payload).toStrictEqual({});
+});
+
+test("a format shuts out nothing that Zod takes", async () => {
+  const schema = z.object({ code: z.string().regex(/^[a-f]+$/i), at: z.iso.time() });
+  const { run, wire } = await attempt(schema, { code: "ABC", at: "10:00:00" }, { strict: true });
+  expect([run.stop, wire.properties.at.format]).toEqual(["finish", undefined]);
+  expect(wire.properties.code).toEqual({ type: "string", description: "(matching /^[a-f]+$/i)" });
+});
+
+test("a JSON Schema takes prices, and patterns that escape a dash", async () => {
+  const schema = object({ price: { multipleOf: 0.01 }, phone: { pattern: "^\\d\\-\\d$" } });
+  expect((await attempt(jsonSchema(schema), { price: 19.99, phone: "1-2" })).run.stop).toBe("finish");
+  expect((await attempt(jsonSchema(schema), { price: 19.995, phone: "12" })).run.rejected.issues).toHaveLength(2);
+});
