@@ -4,7 +4,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { APIError, APIUserAbortError, RetryableError } from "@anthropic-ai/sdk";
 import { demand } from "../base/misuse.js";
 import { onAbort, sleep } from "../base/waiting.js";
-import type { Request, RequestOptions } from "../model/client.js";
+import type { Batching, Request, RequestOptions } from "../model/client.js";
 import { isRateLimit, retryAfterMs, STATUS_BY_TYPE, toRunError } from "../model/errors.js";
 import { Ledger } from "./ledger.js";
 import type { Batches, BatchOptions } from "./types.js";
@@ -37,11 +37,13 @@ const LEAST_GATHER_MS = 200;
 /** A steady trickle of requests holds a batch back for at most this many quiet periods. */
 const LONGEST_GATHER = 50;
 
-export class Batcher {
+export class Batcher implements Batching {
   readonly #gathered = new Set<Ticket>();
   readonly #open = new Map<string, OpenBatch>();
   /** Results that no run has asked for yet. After a restart, runs come back one by one. */
   readonly #unclaimed = new Map<string, Map<string, Outcome>>();
+  readonly #verdicts = new WeakSet<object>();
+  readonly #uploads = new Set<Promise<void>>();
   readonly #ledger: Ledger;
   #loading: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -80,6 +82,14 @@ export class Batcher {
     }).finally(() => stopWatching());
   }
 
+  isVerdict(thrown: unknown): boolean {
+    return this.#verdicts.has(Object(thrown));
+  }
+
+  uploads(): Promise<unknown> {
+    return Promise.all(this.#uploads);
+  }
+
   #gather(ticket: Ticket): void {
     ticket.batchId = undefined;
     if (this.#gathered.size === 0) this.#gatheringSince = performance.now();
@@ -88,7 +98,11 @@ export class Batcher {
     const { gatherMs = Math.max(LEAST_GATHER_MS, this.#lastBatchMs / 100) } = this.options;
     const left = this.#gatheringSince + gatherMs * LONGEST_GATHER - performance.now();
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#flush(), Math.max(0, Math.min(gatherMs, left)));
+    const upload = (): void => {
+      const flushing = this.#flush().finally(() => this.#uploads.delete(flushing));
+      this.#uploads.add(flushing);
+    };
+    this.#timer = setTimeout(upload, Math.max(0, Math.min(gatherMs, left)));
   }
 
   async #flush(): Promise<void> {
@@ -127,6 +141,7 @@ export class Batcher {
       }
       // Halving finds the request at fault, or a size that is taken.
       const isOneAtFault = error.status === 413 || (error.status === 400 && /requests\.\d/.test(error.message));
+      if (isOneAtFault) this.#verdicts.add(Object(thrown));
       if (!isOneAtFault || tickets.length === 1) return void tickets.map(({ reject }) => reject(thrown));
       await this.#submit(tickets.splice(0, tickets.length / 2));
       return this.#submit(tickets);
@@ -180,6 +195,7 @@ export class Batcher {
       return;
     }
     const error = toError(outcome);
+    this.#verdicts.add(error);
     const isPassing = outcome?.type !== "canceled" && toRunError(error).retryable;
     // What an earlier process was refused cost nothing, and says nothing about now.
     if (ticket.isReattached || (isPassing && ticket.resends++ < this.#retries)) this.#gather(ticket);

@@ -1,6 +1,6 @@
 import { isObject } from "../base/json.js";
 import { demand, demandAmount, demandCount, demandOptions, demandType } from "../base/misuse.js";
-import { type Client, intercept } from "../model/client.js";
+import { BATCHING, type Client, intercept } from "../model/client.js";
 import { Batcher } from "./batcher.js";
 import type { Batches, BatchOptions } from "./types.js";
 
@@ -32,5 +32,5 @@ export function batchClient(client: Client, options: BatchOptions = {}): Client 
   const batcher = new Batcher(batches as unknown as Batches, options);
   const batched = intercept(client, (request, requestOptions) => batcher.send(request, requestOptions));
   // It has retried by the time that it fails.
-  return Object.defineProperty(batched, "maxRetries", { value: 0 });
+  return Object.defineProperties(batched, { maxRetries: { value: 0 }, [BATCHING]: { value: batcher } });
 }

@@ -20,9 +20,10 @@ export async function watch(
   onPoll: () => void,
 ): Promise<Map<string, Outcome> | undefined> {
   for (let wait = FIRST_POLL_MS; !signal.aborted; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
+    let hasEnded = false;
     try {
-      const { processing_status } = await batches.retrieve(batchId, {}, { signal });
-      if (processing_status === "ended") {
+      hasEnded = (await batches.retrieve(batchId, {}, { signal })).processing_status === "ended";
+      if (hasEnded) {
         const outcomes = await download(batches, batchId, signal);
         // The SDK's iterator ends in silence when it is aborted.
         return signal.aborted ? undefined : outcomes;
@@ -31,7 +32,9 @@ export async function watch(
       const { status, retryable } = toRunError(thrown);
       // The API no longer has it, so every request in it counts as missing.
       if (status === 404) return new Map();
-      if (status !== undefined && !retryable) throw thrown;
+      // A body that breaks off has no status, and is worth another try.
+      const brokeOff = status === undefined && (hasEnded || thrown instanceof SyntaxError);
+      if (!retryable && !brokeOff && !signal.aborted) throw thrown;
     }
     onPoll();
     await sleep(pollMs ?? wait, signal);

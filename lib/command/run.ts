@@ -68,6 +68,12 @@ export async function run(args: string[]): Promise<number> {
     maxCost: toNumber("max-cost", flags["max-cost"], "amount"),
     redo: flags.redo?.flatMap((list) => list.split(",")).map(toStop),
   };
+  const journal = `${out}.batches`;
+  if (!batch && statSync(journal, { throwIfNoEntry: false })?.size) {
+    throw new UsageError(
+      `${journal} lists batches that are paid for. Add --batch to collect them, or delete that file.`,
+    );
+  }
   const { definition, context } = await load(AGENT_FILE);
   if (!definition.input && prompt === undefined && !/json/i.test(extname(INPUT))) {
     throw new UsageError(
@@ -83,7 +89,6 @@ export async function run(args: string[]): Promise<number> {
   const rows = (): AsyncIterable<Source> => readRows(INPUT, needed, encoding);
   // The count reads the whole input, so a fault of the file shows before any money is spent. A pipe reads only once.
   const progress = new ProgressLine(statSync(INPUT).isFile() ? await count(rows(), options.limit) : undefined);
-  const journal = `${out}.batches`;
   let result: DatasetResult | undefined;
   try {
     const onStatus = (status: BatchStatus): void => {
@@ -91,8 +96,7 @@ export async function run(args: string[]): Promise<number> {
     };
     result = await runJob(definition, rows(), {
       ...options,
-      // A submitted batch is found again at the next start, so there is nothing to wait for.
-      ...(batch && { client: batchClient(definition.client(), { pollMs, journal, onStatus }), graceMs: 0 }),
+      ...(batch && { client: batchClient(definition.client(), { pollMs, journal, onStatus }) }),
       signal: interruption(progress),
       onProgress: (latest) => {
         progress.latest = latest;

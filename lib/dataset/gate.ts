@@ -32,10 +32,11 @@ export class Gate {
   }
 
   /** The most that a request can cost: all of its input written to the cache, and output up to its limit. */
-  worstCase(request: Request): number {
+  worstCase(request: Request, isBatched: boolean): number {
     if (this.cap === Infinity || !this.price) return 0;
     const input = Buffer.byteLength(JSON.stringify(request)) / BYTES_PER_TOKEN;
-    return costOf({ cache_creation_input_tokens: input, output_tokens: request.max_tokens }, this.price);
+    const service_tier = isBatched ? "batch" : "standard";
+    return costOf({ cache_creation_input_tokens: input, output_tokens: request.max_tokens, service_tier }, this.price);
   }
 
   /** Waits for a turn. After `true` the caller must `leave`; `false` means that it must not send. */
@@ -66,9 +67,10 @@ export class Gate {
   }
 
   /** Pauses every row. Requests that were refused together count as one refusal. */
-  slowDown(retryAfterMs: number | undefined): void {
+  slowDown(retryAfterMs: number | undefined, isBatched: boolean): void {
     if (Date.now() >= this.pausedUntil) {
-      this.#window = Math.max(1, Math.min(this.#window, this.#inFlight) / 2);
+      // A narrower window would only make more batches, and each may take a day.
+      if (!isBatched) this.#window = Math.max(1, Math.min(this.#window, this.#inFlight) / 2);
       this.#pausesInARow++;
     }
     const backoff = Math.min(250 * 2 ** this.#pausesInARow, LONGEST_BACKOFF_MS);

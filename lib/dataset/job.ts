@@ -3,8 +3,10 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Definition } from "../agent/definition.js";
 import { BadInput, type Task } from "../agent/start.js";
+import { demand } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { after, Bell, onAbort } from "../base/waiting.js";
+import { batchingOf } from "../model/client.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import { Checkpoints } from "../store/checkpoints.js";
 import { Results } from "../store/results.js";
@@ -24,6 +26,10 @@ const DEFAULT_GRACE_MS = 5000;
 const LONGEST_STRETCH_MS = 5;
 
 export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
+  demand(
+    !Number.isFinite(definition.limits.timeMs) || !batchingOf(options.client ?? definition.client()),
+    "`limits.timeMs` would end runs while their batches, which are paid for, are still waiting. Remove it, and give slow tools a `timeoutMs`.",
+  );
   const results = await Results.open(options.out, "write");
   let checkpoints: Checkpoints | undefined;
   try {
@@ -41,6 +47,7 @@ class Job {
   /** Where each id was first seen. */
   readonly #seen = new Map<string, string>();
   readonly #bell = new Bell();
+  readonly #stopping = new AbortController();
   readonly #cutOff = new AbortController();
   readonly #shared: Shared;
   readonly #toTask: ReturnType<typeof taskMaker>;
@@ -70,7 +77,7 @@ class Job {
       gate: new Gate(spent, options.maxCost ?? Infinity, definition.plan.price, () => this.#stop("max_cost")),
       checkpoints,
       signal: this.#cutOff.signal,
-      isStopping: () => this.#stopped === "interrupted",
+      stopping: this.#stopping.signal,
       fail: (error) => this.#fail(error),
       onPause: () => this.#report(),
     };
@@ -87,6 +94,7 @@ class Job {
       });
     // A job that has stopped does not wait for a source that is slow to give its next row.
     while (this.#counts.running > 0 || !(isFed || this.#stopped)) await this.#bell.wait();
+    await batchingOf(this.#shared.client)?.uploads();
     stopWatching();
     this.#cancelGrace();
     if (this.#failure) throw this.#failure.error;
@@ -204,6 +212,7 @@ class Job {
     if (this.#stopped === "interrupted") return;
     this.#stopped = why;
     if (why === "interrupted") {
+      this.#stopping.abort();
       this.#cancelGrace = after(this.options.graceMs ?? DEFAULT_GRACE_MS, () => this.#cutOff.abort());
     }
     this.#shared.gate.close();

@@ -4,7 +4,7 @@ import type { Definition } from "../agent/definition.js";
 import { resume } from "../agent/resume.js";
 import { start, type Task } from "../agent/start.js";
 import { sleep } from "../base/waiting.js";
-import { type Client, intercept, type Request, type RequestOptions } from "../model/client.js";
+import { batchingOf, type Client, intercept, type Request, type RequestOptions } from "../model/client.js";
 import { isFatal, isRateLimit, retryAfterMs, toRunError } from "../model/errors.js";
 import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
 import type { Checkpoints, Unfinished } from "../store/checkpoints.js";
@@ -19,7 +19,8 @@ export interface Shared {
   readonly checkpoints: Checkpoints;
   /** Cuts off what is still in flight. */
   readonly signal: AbortSignal;
-  isStopping(): boolean;
+  /** Aborts as soon as the job is interrupted or fails. */
+  readonly stopping: AbortSignal;
   fail(error: unknown): void;
   onPause(): void;
 }
@@ -34,7 +35,8 @@ export async function runRow(
   task: Task,
   from: Checkpoint | undefined,
 ): Promise<Run | undefined> {
-  const { definition, client, context, gate, checkpoints, signal } = shared;
+  const { definition, client, context, gate, checkpoints, signal, stopping } = shared;
+  const batching = batchingOf(client);
   let latest = from;
   let counted = latest?.costUsd ?? 0;
   let reserved: number | undefined;
@@ -57,9 +59,11 @@ export async function runRow(
 
   /** Retries in the SDK's place, because a rate limit that the SDK absorbed would slow no other row. */
   async function create(request: Request, options: RequestOptions = {}): Promise<unknown> {
-    const worstCase = gate.worstCase(request);
+    const worstCase = gate.worstCase(request, batching !== undefined);
     const runSignal = options.signal ?? undefined;
     const requestKey = JSON.stringify([row.id, row.attempt, latest?.steps ?? 0]);
+    // A batch is found again at the next start, so a job that is stopping does not wait for it.
+    const own = { requestKey, ...options, maxRetries: 0, signal: batching ? stopping : runSignal };
     for (let failures = 0; ; ) {
       const since = performance.now();
       const isAdmitted = await gate.enter(worstCase, runSignal);
@@ -67,19 +71,20 @@ export async function runRow(
       if (!isAdmitted) return runSignal?.aborted ? undefined : setAside();
       reserved = worstCase;
       try {
-        const reply = await client.messages.create(request, { requestKey, ...options, maxRetries: 0 });
+        const reply = await client.messages.create(request, own);
         gate.speedUp();
         return reply;
       } catch (thrown) {
+        if (batching && stopping.aborted) setAside();
         if (runSignal?.aborted) throw thrown;
         const error = toRunError(thrown, client);
-        if (isFatal(error, thrown)) {
-          shared.fail(new Error(`The job was halted, since every row would fail alike: ${error.message}`));
-          setAside();
-        }
-        if (isRateLimit(error)) gate.slowDown(retryAfterMs(thrown));
+        const isRowsOwn = batching?.isVerdict(thrown);
+        const mustWait = isRateLimit(error) && !isRowsOwn;
+        if (isFatal(error, thrown)) halt(`every row would fail alike: ${error.message}`);
+        if (batching && !isRowsOwn && !mustWait) halt(`a batch could not be sent or read: ${error.message}`);
+        if (mustWait) gate.slowDown(retryAfterMs(thrown), batching !== undefined);
         account();
-        if (isRateLimit(error)) shared.onPause();
+        if (mustWait) shared.onPause();
         else if (error.retryable && failures < (client.maxRetries ?? SDK_RETRIES)) {
           await sleep(500 * 2 ** Math.min(failures++, 4), runSignal);
         } else throw thrown;
@@ -87,9 +92,14 @@ export async function runRow(
     }
   }
 
+  function halt(why: string): never {
+    shared.fail(new Error(`The job was halted, since ${why}`));
+    setAside();
+  }
+
   function onCheckpoint(checkpoint: Checkpoint): void {
     // A tool that began now might be cut off, and leave its outcome unknown.
-    if (shared.isStopping() && startsCalls(latest, checkpoint)) setAside();
+    if (stopping.aborted && startsCalls(latest, checkpoint)) setAside();
     try {
       checkpoints.save({ checkpoint, ...row });
     } catch (thrown) {

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { batchClient } from "finial/batch";
+import { runDataset } from "finial/dataset";
 import { scriptedClient } from "finial/testing";
 import { describe, expect, test, vi } from "vitest";
 import { batchServer } from "../support/batch-server.ts";
@@ -149,7 +151,63 @@ test("finial run --batch says what it waits for, and after a kill pays for nothi
   await ended;
   ageLock(out);
   api.isHeld = false;
+  expect((await finial(args.slice(0, -3), env)).stderr).toContain("Add --batch to collect them");
   expect((await finial(args, env)).code).toBe(0);
   expect([api.sizes(), linesOf(out).length, textLines(env.EFFECTS).length]).toEqual([[50, 50], 50, 50]);
   expect(existsSync(`${out}.batches`)).toBe(false);
+});
+
+describe("a dataset in batches", () => {
+  async function setUpJob(script, agentOptions) {
+    const { agent, client: model, refunded } = shop(script, agentOptions);
+    const [api, out] = [await batchServer(model), scratch()("results.jsonl")];
+    function start(options) {
+      const client = batchClient(api.client, { pollMs: 10, gatherMs: 50, journal: `${out}.batches` });
+      return runDataset(agent, [..."abcdef"], { out, client, ...options });
+    }
+    return { api, out, start, refunded };
+  }
+
+  test("that is stopped during an upload notes the batch first", async () => {
+    const { api, start } = await setUpJob(echo);
+    const controller = new AbortController();
+    api.refuse = () => controller.abort();
+    expect((await start({ signal: controller.signal })).ended).toBe("interrupted");
+    expect([(await start()).stops, api.billed]).toEqual([{ finish: 6 }, 6]);
+  });
+
+  test("that is stopped lets its tools finish", async () => {
+    const controller = new AbortController();
+    const run = () =>
+      sleep(50)
+        .then(() => controller.abort())
+        .then(() => sleep(50, "refunded"));
+    const { out, start } = await setUpJob(({ messages }) => (messages.length === 1 ? refund() : finish()), {
+      refund: { run },
+    });
+    await start({ signal: controller.signal });
+    await start();
+    expect(linesOf(out).map(({ run }) => run.calls[0].result)).toEqual(Array(6).fill("refunded"));
+  });
+
+  test("halts if results cannot be read, and collects them at the next start", async () => {
+    const { api, start } = await setUpJob(echo);
+    api.refuse = (route) => route === "results" && 400;
+    await expect(start()).rejects.toThrow(/halted, since a batch could not be sent or read/);
+    api.refuse = () => {};
+    expect([(await start()).stops, api.billed]).toEqual([{ finish: 6 }, 6]);
+  });
+
+  test("waits out an overload without shrinking its batches, and resends an entry a bounded number of times", async () => {
+    const { api, start } = await setUpJob(echo);
+    let refusals = 4;
+    api.refuse = (route) => route === "create" && refusals-- > 0 && 529;
+    api.fate = (request) => textOf(request) === "a" && "overloaded_error";
+    expect([(await start()).stops, api.sizes()]).toEqual([{ finish: 5, api_error: 1 }, [6, 1, 1]]);
+  });
+
+  test("refuses a time limit, which would throw paid replies away", async () => {
+    const { start } = await setUpJob(echo, { limits: { timeMs: 60_000 } });
+    await expect(start()).rejects.toThrow(/`limits.timeMs` would end runs/);
+  });
 });
