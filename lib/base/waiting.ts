@@ -39,6 +39,13 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   for (const cancel of cancels) cancel();
 }
 
+/** Settles as `work` does, or rejects with the signal's reason as soon as that aborts. */
+export function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject).finally(onAbort(signal, () => reject(signal?.reason)));
+  });
+}
+
 /** A place to wait until something has changed. */
 export class Bell {
   #waiting: (() => void)[] = [];

@@ -20,6 +20,8 @@ export interface JobData {
   readonly order?: Pick<ResumeOptions, "message" | "approvals"> | undefined;
   /** Whether `state` is this round's result. */
   readonly done?: boolean | undefined;
+  /** Set just before the job is removed, so that no one resumes it in between. */
+  readonly drained?: true | undefined;
 }
 
 export type RunJob = Job<JobData>;

@@ -5,10 +5,11 @@ import { checkTags, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
 import { equal, throughJson } from "../base/json.js";
 import { demand, demandCount, demandOptions } from "../base/misuse.js";
-import { sleep } from "../base/waiting.js";
+import { sleep, unlessAborted } from "../base/waiting.js";
 import { checkResult } from "../record/parse.js";
 import { type Call, type Run, VERSION } from "../record/run.js";
 import { Results } from "../store/results.js";
+import { close } from "./close.js";
 import { dataOf, type JobData, type RunJob, replaceData, toJobId } from "./job.js";
 import { checkQueueOptions, type Producer, type ProducerOptions } from "./options.js";
 
@@ -50,6 +51,27 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
     }
   }
 
+  /** Unless it has been resumed since it was read. */
+  async function remove(job: RunJob): Promise<void> {
+    const { round } = job.data;
+    if (await replaceData(queue, job, { ...job.data, round: round + 1, drained: true }, round)) await job.remove();
+  }
+
+  async function poll(id: string, signals: (AbortSignal | undefined)[]): Promise<Run> {
+    const redis = await queue.getBackend().client;
+    for (let wait = 20; ; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
+      for (const signal of signals) signal?.throwIfAborted();
+      // The job holds a transcript, so it is read only once there is something to read.
+      const [exists, finished] = await redis.hmget(queue.toKey(toJobId(id)), "timestamp", "finishedOn");
+      const job = finished || !exists ? await find(id) : undefined;
+      if (job && dataOf(job).done) return restore(definition, checkResult(job.data.state));
+      if (job && (await job.isFailed())) throw new Error(`The job of run ${id} failed: ${job.failedReason}`);
+      // A producer died between the two halves of a `resume`.
+      if (job) await requeue(job, "completed");
+      await sleep(wait, signals[0]);
+    }
+  }
+
   return {
     async enqueue(id, given, about = {}) {
       demandOptions("enqueue()", about, ["labels", "row"]);
@@ -68,28 +90,19 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       demand(equal(dataOf(await find(id)).input, input), `The id ${JSON.stringify(id)} is taken by another input.`);
     },
 
-    async result(id, { signal } = {}) {
-      const redis = await queue.getBackend().client;
-      for (let wait = 20; ; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
-        signal?.throwIfAborted();
-        closing.signal.throwIfAborted();
-        // The job holds a transcript, so it is read only once there is something to read.
-        const [exists, finished] = await redis.hmget(queue.toKey(toJobId(id)), "timestamp", "finishedOn");
-        const job = finished || !exists ? await find(id) : undefined;
-        if (job && dataOf(job).done) return restore(definition, checkResult(job.data.state));
-        if (job && (await job.isFailed())) throw new Error(`The job of run ${id} failed: ${job.failedReason}`);
-        // A producer died between the two halves of a `resume`.
-        if (job) await requeue(job, "completed");
-        await sleep(wait, signal);
-      }
-    },
+    // Raced, because a command waits for as long as Redis is away.
+    result: (id, { signal } = {}) =>
+      unlessAborted(signal, unlessAborted(closing.signal, poll(id, [signal, closing.signal]))),
 
     async resume(id, order = {}) {
       demandOptions("resume()", order, ["message", "approvals"]);
       const job = await find(id);
       const data = dataOf(job);
       const isBare = order.message === undefined && !order.approvals;
-      if (isBare && (await job.isFailed())) return requeue(job, "failed");
+      const hasFailed = await job.isFailed();
+      demand(isBare || !hasFailed, `The job of run ${id} failed. Try it again first, with resume(id) alone.`);
+      if (hasFailed) return requeue(job, "failed");
+      demand(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
       const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
       demand(data.done && data.state && job.finishedOn, taken);
       checkOrder(data.state, order);
@@ -112,7 +125,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
           const isNew = !entry || !equal(results.read(entry).run, run);
           if (isNew) results.add(id, JSON.stringify(row), run);
           if (isNew) written++;
-          if (drainOptions.remove && run.stop !== "needs_approval") await job.remove();
+          if (drainOptions.remove && run.stop !== "needs_approval") await remove(job);
         }
       } finally {
         await results.close();
@@ -123,7 +136,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
 
     close() {
       closing.abort(new Error("The producer was closed."));
-      return queue.close();
+      return close(queue);
     },
   };
 }

@@ -8,6 +8,7 @@ import { demandAmount, demandCount, Misuse } from "../base/misuse.js";
 import { after } from "../base/waiting.js";
 import { intercept } from "../model/client.js";
 import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
+import { close } from "./close.js";
 import { dataOf, type JobData, type RunJob, replaceData } from "./job.js";
 import { checkQueueOptions, type RunWorker, type WorkerOptions } from "./options.js";
 
@@ -61,8 +62,8 @@ export function createWorker(agent: unknown, options: WorkerOptions): RunWorker 
   return {
     async close() {
       shift.isClosing = true;
-      const cancel = after(options.graceMs ?? DEFAULT_GRACE_MS, () => cutOff.abort());
-      await worker.close().finally(cancel);
+      const { graceMs = DEFAULT_GRACE_MS } = options;
+      await close(worker, graceMs).finally(after(graceMs, () => cutOff.abort()));
     },
   };
 }

@@ -123,6 +123,38 @@ test("hands its runs back when it closes, with the replies that it paid for", as
   expect(await producer.result("a")).toMatchObject({ stop: "finish", steps: 2, calls: [{ ok: true }] });
 });
 
+test("never removes a run that was resumed while it was being drained", async () => {
+  const { producer, work } = await setUp(shop(() => finish()).agent);
+  const out = scratch()("results.jsonl");
+  work();
+  for (let round = 0; round < 40; round++) {
+    await producer.enqueue(`${round}`, "Go.");
+    await producer.result(`${round}`);
+    const resuming = sleep(round % 8).then(() => producer.resume(`${round}`, { message: "More." }));
+    const [resumed] = await Promise.allSettled([resuming, producer.drain(out, { remove: true })]);
+    if (resumed.status === "rejected") expect(resumed.reason.message).toMatch(/drained|no run|being resumed/);
+    else {
+      await producer.result(`${round}`).catch(() => {});
+      await producer.drain(out, { remove: true });
+      expect(JSON.stringify(linesOf(out).at(-1))).toContain("More.");
+    }
+  }
+});
+
+test("stops waiting, and lets a worker's process end, while Redis is away", async () => {
+  const { producer, queue, redis, spawnWorker } = await setUp(shopAgent);
+  await queue.close();
+  const effects = scratch()("effects", "");
+  const worker = spawnWorker({ EFFECTS: effects, DELAY_MS: "2000" });
+  await producer.enqueue("a", "order1");
+  await vi.waitFor(() => expect(textLines(effects)).toHaveLength(1), 30_000);
+  await redis.crash();
+  await expect(producer.result("a", { signal: AbortSignal.timeout(100) })).rejects.toThrow(/abort/);
+  worker.kill("SIGTERM");
+  await vi.waitFor(() => expect(worker.exitCode).toBe(0), 30_000);
+  await producer.close();
+});
+
 test("lets a frozen worker that wakes up do no harm", async () => {
   const { producer, spawnWorker, queue, work } = await setUp(shopAgent);
   const effects = scratch()("effects", "");

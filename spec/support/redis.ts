@@ -27,10 +27,13 @@ export async function startRedis() {
     return server;
   }
   let server = await start();
-  async function crashAndRestart() {
+  function crash() {
     server.child.kill("SIGKILL");
-    await server.ended;
+    return server.ended;
+  }
+  async function crashAndRestart() {
+    await crash();
     server = await start();
   }
-  return { port, connection: { host: "127.0.0.1", port }, crashAndRestart };
+  return { port, connection: { host: "127.0.0.1", port }, crash, crashAndRestart };
 }

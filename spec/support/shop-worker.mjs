@@ -3,4 +3,14 @@ import agent, { context } from "./shop-agent.mjs";
 
 const connection = { host: "127.0.0.1", port: Number(process.env.REDIS_PORT) };
 
-createWorker(agent, { queue: "shop", connection, context, concurrency: 10, lockMs: 1500, onError() {} });
+const worker = createWorker(agent, {
+  queue: "shop",
+  connection,
+  context,
+  concurrency: 10,
+  lockMs: 1500,
+  graceMs: 200,
+  onError() {},
+});
+
+process.once("SIGTERM", () => worker.close());

@@ -1,0 +1,13 @@
+import type { Queue, Worker } from "bullmq";
+import { after } from "../base/waiting.js";
+
+const LAST_COMMANDS_MS = 3000;
+
+/** BullMQ's own `close` waits for as long as Redis is away. This one then hangs up, which loses no checkpoint. */
+export async function close(side: Queue | Worker, graceMs: number = 0): Promise<void> {
+  let cancel = (): void => {};
+  const isLate = new Promise((resolve) => {
+    cancel = after(graceMs + LAST_COMMANDS_MS, () => resolve(true));
+  });
+  if (await Promise.race([side.close(), isLate]).finally(cancel)) side.disconnect().catch(() => {});
+}
