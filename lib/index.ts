@@ -1,8 +1,8 @@
 export { defineAgent } from "./agent/agent.js";
-export { contextOf } from "./agent/context.js";
+export { type ContextType, contextOf } from "./agent/context.js";
 export { route } from "./agent/route.js";
 export { type Tool, tool } from "./agent/tool.js";
-export type { Agent, AgentOptions, ResumeOptions, RunOptions, RunStream } from "./agent/types.js";
+export type { Agent, AgentOptions, CallOf, Conversation, ResumeOptions, RunOptions, RunStream } from "./agent/types.js";
 export { UnfinishedRunError } from "./agent/unfinished.js";
 export type { RunEvent } from "./loop/events.js";
 export type { Limits, ToolContext } from "./loop/plan.js";
@@ -13,12 +13,16 @@ export type {
   Checkpoint,
   FailedCall,
   FinishedRun,
+  PendingCall,
+  Rejected,
   Run,
+  RunError,
   Stop,
   SucceededCall,
   Turn,
   UnfinishedRun,
   Usage,
 } from "./record/run.js";
+export type { Finding } from "./report/findings.js";
 export { type Summary, summarize } from "./report/summary.js";
-export type { Schema } from "./schema/standard.js";
+export type { Issue, OutputOf, Repair, Schema } from "./schema/standard.js";

@@ -37,7 +37,8 @@ export function defineAgent<
   OutputOf<Finish>,
   Input extends Schema ? InputOf<Input> : Conversation,
   ContextOf<Context, Tools>,
-  CallOf<Tools[number]>
+  CallOf<Tools[number]>,
+  Finish extends Schema ? OutputOf<Finish> : string
 >;
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);

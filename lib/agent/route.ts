@@ -6,13 +6,16 @@ type PayloadOf<R> = R extends { readonly payload: infer P } ? P : never;
 type CallsOf<R extends Run> = R["calls"][number] & Call;
 
 /** Keys that every payload has, with a closed set of values. One typed `string`, or optional, cannot be exhaustive. */
-type Keys<P, K extends keyof P = keyof P> = K extends unknown
+type Keys<P, K extends keyof P = Declared<P> & keyof P> = K extends unknown
   ? [P[K]] extends [Tag]
     ? [Open<P[K]>] extends [never]
       ? K
       : never
     : never
   : never;
+
+/** An open object's index signature would swallow its keys. */
+type Declared<P> = keyof { [K in keyof P as string extends K ? never : K]: 0 };
 
 /** The members of `V` that stand for endless values, such as `string`: a record of them requires no key. */
 type Open<V> = V extends Tag ? (Record<never, never> extends Record<`${V}`, 0> ? V : never) : never;

@@ -25,6 +25,7 @@ export type AnyTool = Tool | ServerTool;
 
 /** Text, or the content blocks of one user message. */
 export type Content = string | readonly Block[];
+/** What an agent without an `input` schema takes: text, or messages that end with the user's. */
 export type Conversation = string | readonly Message[];
 
 type Verdict = string | boolean | null | undefined;
@@ -51,23 +52,23 @@ export interface AgentOptions<
   /** The schema of the result. Without it the agent is a plain one, and ends on `end_turn` with text. */
   finish?: Finish;
   /** How the finish tool is presented to the model. */
-  finishTool?: { name?: string; description?: string };
+  finishTool?: { name?: string; description?: string } | undefined;
   /**
    * How the result is asked for. `"tool"`: by the finish tool. `"final_call"`: by one more request, without tools,
    * after the model ends its turn. `"format"`: by an output format on every request.
    * @default "tool"
    */
-  exit?: "tool" | "final_call" | "format";
+  exit?: "tool" | "final_call" | "format" | undefined;
   /** Stops after which a final call still asks for a payload. The run keeps its `stop`. */
-  finalCallAfter?: readonly FinalCallStop[];
+  finalCallAfter?: readonly FinalCallStop[] | undefined;
   /** How often an ending in prose is answered with a request to call the finish tool. @default 0 */
-  reminders?: number;
+  reminders?: number | undefined;
   /**
    * For a finish call beside other calls. `"defer"` runs the others and asks the model to finish again with their
    * results. `"accept"` takes a valid finish and runs nothing.
    * @default "defer"
    */
-  finishWithOthers?: "defer" | "accept";
+  finishWithOthers?: "defer" | "accept" | undefined;
   /**
    * Checks a payload against what was really done. Return a string, which the model reads, or `false` to reject it.
    * This is the defence against a false `resolved`, and against a tool result that tells the model to finish.
@@ -82,22 +83,22 @@ export interface AgentOptions<
     // biome-ignore lint/suspicious/noConfusingVoidType: a `verify` that returns nothing accepts
   ): Verdict | void | Promise<Verdict | void>;
   /** Mends slips that have one reading, without another request, and notes them in `turns`. @default false */
-  repair?: boolean;
+  repair?: boolean | undefined;
   /** Makes every tool strict. A schema that strict mode cannot express is refused here. @default false */
-  strict?: boolean;
-  limits?: Limits;
+  strict?: boolean | undefined;
+  limits?: Limits | undefined;
   /** The output cap of a request. A turn that is cut off is discarded and asked again with twice the cap. @default 8192 */
-  maxTokens?: number;
+  maxTokens?: number | undefined;
   /** How far the cap may be raised. By default four times `maxTokens`. */
-  maxTokensCeiling?: number;
+  maxTokensCeiling?: number | undefined;
   /** `false` runs a turn's calls in order. @default true */
-  parallelTools?: boolean;
+  parallelTools?: boolean | undefined;
   /** Sets prompt-cache marks on the shared prefix and, if there are tools, on the conversation. @default true */
-  cache?: boolean;
+  cache?: boolean | undefined;
   /** Prices by model, over the built-in table. */
-  prices?: Readonly<Record<string, Price>>;
+  prices?: Readonly<Record<string, Price>> | undefined;
   /** Other request fields, such as `thinking`, `output_config.effort` or `metadata`. */
-  params?: Params;
+  params?: Params | undefined;
 }
 
 interface CommonRunOptions<P, C extends Call> {
@@ -141,15 +142,19 @@ export interface RunStream<P = unknown, C extends Call = Call> extends AsyncIter
   readonly result: Promise<Run<P, C>>;
 }
 
-/** An agent serves any number of runs at once. Its functions work detached from it. */
-export interface Agent<P = unknown, Input = Conversation, Context = unknown, C extends Call = Call> {
+/**
+ * An agent serves any number of runs at once. Its functions work detached from it.
+ *
+ * @typeParam Value What `invoke` resolves to: the payload `P`, or for a plain agent its text.
+ */
+export interface Agent<P = unknown, Input = Conversation, Context = unknown, C extends Call = Call, Value = P> {
   /** Runs to a named stop. It resolves for every stop, and rejects only for misuse. */
   run(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<Run<P, C>>;
   /**
    * Calls the agent like a function. It resolves to the payload, or for a plain agent to its text.
    * @throws {UnfinishedRunError} If the run has neither.
    */
-  invoke(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<[P] extends [never] ? string : P>;
+  invoke(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<Value>;
   /** The same run as `run`, over a streamed connection, with its events. */
   stream(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): RunStream<P, C>;
   /** Continues from a checkpoint or a result, also one that another process stored as JSON. */
@@ -161,6 +166,7 @@ export interface Agent<P = unknown, Input = Conversation, Context = unknown, C e
   parse(json: unknown): Promise<Run<P, C>>;
 }
 
+/** The entries that these tools make in `calls`. */
 export type CallOf<T> =
   | FailedCall
   | (T extends Tool<infer Name, infer S, infer Result, infer _>

@@ -11,7 +11,7 @@ import type { Prefix } from "./prefix.js";
 import { emptyOutbox, type Outbox } from "./request.js";
 
 /** The lists only grow, and a frozen entry is replaced rather than changed, so a snapshot can share the entries. */
-export interface State extends Omit<Checkpoint, "steps" | "apiStopReason"> {
+export interface State extends Omit<Checkpoint, "steps" | "apiStopReason" | "costUsd"> {
   messages: Message[];
   turns: Turn[];
   calls: Call[];

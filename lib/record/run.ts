@@ -67,6 +67,7 @@ export interface RunError {
   readonly requestId?: string;
 }
 
+/** A result that went back to the model. */
 export interface Rejected {
   /** What the model sent, as it came. */
   readonly input: unknown;
@@ -80,6 +81,7 @@ export interface PendingCall {
   readonly input: unknown;
 }
 
+/** A call whose tool returned. `input` is as the model sent it, before any transform or default. */
 export interface SucceededCall<Name = string, Input = unknown, Result = unknown> {
   readonly id: string;
   readonly ok: true;
@@ -89,6 +91,7 @@ export interface SucceededCall<Name = string, Input = unknown, Result = unknown>
   readonly result: Result;
 }
 
+/** A call that threw, timed out, or was not run. */
 export interface FailedCall extends PendingCall {
   readonly ok: false;
   /** What the model was told. */
@@ -191,14 +194,15 @@ export interface Checkpoint<C extends Call = Call> {
   readonly progress: Readonly<Progress>;
 }
 
-interface Payload<P> {
+// Aliases, which TypeScript can spell out in a user's declarations, as it cannot a private interface.
+type Payload<P> = {
   /** The schema's output. It has passed the schema and `verify`. */
   readonly payload: P;
   /** The JSON that the payload was parsed from. */
   readonly payloadInput: unknown;
-}
+};
 
-interface Details {
+type Details = {
   /** The last turn's text on the two `end_turn` stops; on `finish`, the payload's `answer` if that is a string. */
   readonly output: string;
   /** The text of a turn that was cut off or refused. It is no answer. */
@@ -211,7 +215,7 @@ interface Details {
   readonly stopDetails: Readonly<Record<string, unknown>>;
   /** What failed: the API, a callback, or the final call. */
   readonly error: RunError;
-}
+};
 
 interface AlwaysPresent {
   end_turn: "output";

@@ -2,6 +2,7 @@ import { plural } from "../base/text.js";
 import type { Stop } from "../record/run.js";
 import type { Counter } from "./counter.js";
 
+/** Something in a set of runs that needs attention. */
 export interface Finding {
   /** A stop's name, `every_call_failed` or `cut_off_and_asked_again`. */
   readonly kind: string;

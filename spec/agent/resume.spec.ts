@@ -219,17 +219,20 @@ describe("what a resume must not change", () => {
     expect((await agent.resume(states[1])).calls[0].result).toContain("outcome unknown");
   });
 
-  test.each([0, 1, 2, 3, 4, 5, 6, 7, 8])("an abort %i ticks after a prose ending leaves a run that goes on", async (ticks) => {
-    const controller = new AbortController();
-    const { agent, go } = shop(["Prose.", finish()]);
-    async function onEvent({ type }) {
-      for (let tick = 0; tick < ticks; tick++) await 0;
-      if (type === "text") controller.abort();
-    }
-    let run = await go({ signal: controller.signal, onEvent });
-    if (run.stop === "interrupted") run = await agent.resume(json(run));
-    expect([run.output, run.steps, (await agent.resume(run)).stop]).toEqual(["Prose.", 1, "finish"]);
-  });
+  test.each([0, 1, 2, 3, 4, 5, 6, 7, 8])(
+    "an abort %i ticks after a prose ending leaves a run that goes on",
+    async (ticks) => {
+      const controller = new AbortController();
+      const { agent, go } = shop(["Prose.", finish()]);
+      async function onEvent({ type }) {
+        for (let tick = 0; tick < ticks; tick++) await 0;
+        if (type === "text") controller.abort();
+      }
+      let run = await go({ signal: controller.signal, onEvent });
+      if (run.stop === "interrupted") run = await agent.resume(json(run));
+      expect([run.output, run.steps, (await agent.resume(run)).stop]).toEqual(["Prose.", 1, "finish"]);
+    },
+  );
 
   test("a result in hand is not parsed again", async () => {
     const { agent, go } = shop([finish({})], { finish: z.object({ id: z.number().default(Math.random) }) });
@@ -238,7 +241,9 @@ describe("what a resume must not change", () => {
   });
 
   test("a final call that was rejected to the end leaves the loop its allowance", async () => {
-    const { agent, go } = shop(["Prose.", "a", "b", "c", "d", finish()], { finalCallAfter: ["end_turn_without_finish"] });
+    const { agent, go } = shop(["Prose.", "a", "b", "c", "d", finish()], {
+      finalCallAfter: ["end_turn_without_finish"],
+    });
     expect((await agent.resume(json(await go()))).stop).toBe("finish");
   });
 

@@ -118,3 +118,22 @@ test("a reply that is interrupted midway is counted", async () => {
     messages: { length: 1 },
   });
 });
+
+test("a connection that fails after the last event has delivered its reply", async () => {
+  const chunks = [new TextEncoder().encode(frames([...opening(JSON.stringify(OK)), ...closing]))];
+  const pull = (controller) =>
+    chunks.length > 0 ? controller.enqueue(chunks.pop()) : controller.error(new Error("Reset"));
+  const run = await shop([sse(new ReadableStream({ pull }, { highWaterMark: 0 }))]).agent.stream("Hi").result;
+  expect([run.payload, run.steps]).toEqual([OK, 1]);
+});
+
+test("failures that take turns do not keep the final call going", async () => {
+  const failures = [{ content: ["{"], breaks: true }, at("schema_enforcement_failed")];
+  const { agent } = shop((_, index) => (index === 0 ? "Done." : failures[index % 2]), { exit: "final_call" });
+  expect(await agent.stream("Hi").result).toMatchObject({ stop: "api_error", steps: 7 });
+});
+
+test.each(["run", "stream"])("a reply with a malformed block is counted, over %s", async (transport) => {
+  const run = await shop(() => ({ content: [{ type: "tool_use" }], usage: { input_tokens: 9 } }), { transport }).go();
+  expect([run.stop, run.steps > 0, run.usage.inputTokens]).toEqual(["api_error", true, 9 * run.steps]);
+});

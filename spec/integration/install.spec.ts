@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { scriptedClient } from "finial/testing";
 import { expect, test } from "vitest";
 import { serve } from "../support/api.ts";
-import { codeOf } from "../support/docs.ts";
+import { codeOf, textOf } from "../support/docs.ts";
 import { inRepository, launch, linesOf, scratch } from "../support/files.ts";
 import { finish } from "../support/shop.ts";
 
@@ -43,8 +43,9 @@ test.each([
 
   expect((await node(at("triage.mjs", code))).stdout).toBe("Reply: Done.\n");
 
-  const compilerOptions = { strict: true, module: "nodenext", noEmit: true };
-  const project = at("tsconfig.json", JSON.stringify({ compilerOptions, files: [at("triage.mts", code)] }));
+  const compilerOptions = { strict: true, module: "nodenext", declaration: true, exactOptionalPropertyTypes: true };
+  const files = [at("readme.mts", code), at("exported.mts", textOf("spec/types/exported.types.ts"))];
+  const project = at("tsconfig.json", JSON.stringify({ compilerOptions, files }));
   expect(await node(at("node_modules/typescript/bin/tsc"), "-p", project)).toMatchObject({ code: 0, stdout: "" });
 
   const agent = at("agent.ts", `${code.split("const run =")[0]}export default triage;`);

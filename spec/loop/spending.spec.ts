@@ -94,7 +94,7 @@ describe("a child agent", () => {
       name: "ask",
       description: "",
       input: z.object({}),
-      run: (_, parent) => child[how]("Help.", { parent }),
+      run: (_, { signal, callId, context }) => child[how]("Help.", { parent: { signal, callId, context } }),
     });
     const client = scriptedClient([
       { content: [{ call: "ask" }], usage },

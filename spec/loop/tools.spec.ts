@@ -17,6 +17,8 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     [[{ type: "text", text: "" }, image], [image]],
     [[{ type: "text", text: "a record", id: 1 }], '[{"type":"text","text":"a record","id":1}]'],
     ["half \ud83d", "half \ufffd"],
+    [[{ type: "text", text: "half \ud83d" }], [{ type: "text", text: "half \ufffd" }]],
+    [{ stock: new Map([["A1", new Set([2])]]), none: {} }, '{"stock":[["A1",[2]]],"none":{}}'],
   ])("a tool's %o reaches the model as %o", async (value, content) => {
     const run = await setUp([lookup(), finish()], { lookup: { run: () => value } }).go();
     expect([run.stop, resultsIn(run)[0].content]).toEqual(["finish", content]);
@@ -28,6 +30,7 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     [{ call: "Finish" }, {}, "There is no tool `Finish`. The tools are: `lookup`, `refund`, `finish`."],
     [lookup(), { run: () => Promise.reject(new Error("Database is down")) }, "Database is down"],
     [lookup(), { run: () => Promise.reject(undefined) }, "The tool failed"],
+    [lookup(), { run: () => new Error("Returned, not thrown") }, "Returned, not thrown"],
     [lookup(), { run: never, timeoutMs: 10 }, "outcome unknown"],
     [lookup(), { run: () => circle }, "The tool ran, but"],
   ])("a failed call becomes an error result, and the loop goes on: %o %o", async (turn, options, told) => {

@@ -1,0 +1,26 @@
+// A package that exports its agents must be able to name their types. The install test compiles this with `declaration`.
+
+import { contextOf, defineAgent, route, summarize, tool } from "finial";
+import { z } from "zod";
+
+const model = "claude-sonnet-5-6";
+
+export const context = contextOf<{ db: string }>();
+export const look = tool({ name: "look", description: "", input: z.object({}), context, run: () => new Set([1]) });
+export const plain = defineAgent({ model });
+export const agent = defineAgent({
+  model,
+  tools: [look],
+  finish: z.object({ status: z.enum(["a", "b"]) }).passthrough(),
+});
+
+export const run = await agent.run("Go.", { context: { db: "" } });
+export const finished = run.stop === "finish" ? run : undefined;
+export const parts = [run.pending, run.error, run.rejected, run.rejected?.issues, run.turns[0]?.repairs] as const;
+export const { findings } = summarize([run]);
+export const routed = route(run, "status", { a: () => 1, b: () => 2 }, ({ stop }) => stop);
+
+export const define = <S extends z.ZodType>(finish: S) => defineAgent({ model, finish });
+export function extract<T>(finish: z.ZodType<T>): Promise<T> {
+  return defineAgent({ model, finish }).invoke("Go.");
+}
