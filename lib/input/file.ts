@@ -3,6 +3,7 @@ import { isObject } from "../base/json.js";
 import { isBlank, messageOf } from "../base/text.js";
 import type { Source } from "../dataset/job.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
+import { findHeader } from "./header.js";
 import { type Line, readLines } from "./lines.js";
 import { readTable } from "./table.js";
 
@@ -10,7 +11,12 @@ import { readTable } from "./table.js";
 const HEAD_LINES = 30;
 
 /** The rows of a CSV, TSV or JSON Lines file. `needed` are the columns by which a table's header is known. */
-export async function* readRows(path: string, needed: string[], encoding: string | undefined): AsyncGenerator<Source> {
+export async function* readRows(
+  path: string,
+  needed: string[],
+  encoding: string | undefined,
+  notify?: (text: string) => void,
+): AsyncGenerator<Source> {
   const lines = readLines(path, encoding);
   async function* all(): AsyncGenerator<Line> {
     yield* head;
@@ -30,7 +36,11 @@ export async function* readRows(path: string, needed: string[], encoding: string
     if ((isJson && /^(\[|\{\s*$)/.test(opening) && extension !== ".jsonl") || opening.trim() === "[") {
       throw new Error(`${path} is one JSON document. Write it as JSON Lines, a row a line: jq -c '.[]' does that.`);
     }
-    yield* isJson ? readJsonLines(all()) : readTable(path, head, all(), needed);
+    if (isJson) return yield* readJsonLines(all());
+    const header = findHeader(path, head, needed);
+    if (header.number !== head[0]?.number)
+      notify?.(`${path}: Line ${header.number} is taken as the header. What is above it is no row.`);
+    yield* readTable(path, header, all());
   } finally {
     await lines.return(undefined);
   }

@@ -1,95 +1,59 @@
 // CSV and TSV, parsed a record at a time, so that a fault has a line number and costs only its own row.
 
-import Papa from "papaparse";
-import { clip, fold, isBlank, plural } from "../base/text.js";
+import { isBlank, plural } from "../base/text.js";
 import type { Source } from "../dataset/job.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
+import { split } from "./cells.js";
+import type { Header } from "./header.js";
 import type { Line } from "./lines.js";
 
-interface Header {
-  number: number;
-  delimiter: string;
-  names: string[];
-}
+export async function* readTable(path: string, header: Header, lines: AsyncIterable<Line>): AsyncGenerator<Source> {
+  // Most programs that write TSV quote nothing, so a quote there that closes no cell on its line may be text.
+  const isTsv = header.delimiter === "\t";
+  const isWholeRow = ({ text }: Line): boolean =>
+    isTsv && text.split("\t", header.names.length + 1).length === header.names.length;
+  const literally = ({ number, text }: Line): Source[] => toRow(`line ${number}`, text.split("\t"), header);
 
-/** The first stands for a file of one column, whose commas are text. */
-const DELIMITERS = ["\x1f", ",", ";", "\t", "|"];
-
-export async function* readTable(
-  path: string,
-  head: Line[],
-  lines: AsyncIterable<Line>,
-  needed: string[],
-): AsyncGenerator<Source> {
-  const header = findHeader(path, head, needed);
   /** A record whose quoted cell goes on past the end of a line. */
   let open: Line | undefined;
   for await (const line of lines) {
-    if (line.number <= header.number) continue;
+    if (line.number <= header.last) continue;
+    if (open?.number === line.number - 1 && isWholeRow(open) && isWholeRow(line)) {
+      yield* literally(open);
+      open = undefined;
+    }
     const record = open ? { number: open.number, text: `${open.text}\n${line.text}` } : line;
     const where = open ? `lines ${open.number} to ${line.number}` : `line ${line.number}`;
     // Only the new line is parsed to see whether the record ends, or a long cell would take quadratic time.
-    const last = split(open ? `"${line.text}` : line.text, header.delimiter);
+    const last = split(open ? `"${line.text}` : line.text, header);
     const isTooLong = record.text.length > MAX_ROW_LENGTH;
     if (isTooLong && last.fault) {
       throw new Error(
         `${path}, ${where}: ${TOO_LONG} A quote may be unclosed, so the rows after it cannot be told apart.`,
       );
     }
-    const { cells, fault } = open && !last.fault ? split(record.text, header.delimiter) : last;
-    const isLiteral = fault === "InvalidQuotes" && !open && header.delimiter === "\t";
+    const { cells, fault } = open && !last.fault ? split(record.text, header) : last;
     open = fault === "MissingQuotes" ? record : undefined;
     if (open) continue;
     if (isTooLong) yield { where, fault: TOO_LONG };
-    // Most programs that write TSV quote nothing, so a quote there that closes no cell is text.
-    else if (fault && !isLiteral)
-      yield { where, fault: 'A quote is out of place. Inside a quoted cell, write it twice: "".' };
-    else yield* toRow(where, isLiteral ? line.text.split("\t") : cells, header);
+    else if (!fault) yield* toRow(where, cells, header);
+    else if (isTsv && record === line) yield* literally(line);
+    else yield { where, fault: 'A quote is out of place. Inside a quoted cell, write it twice: "".' };
   }
-  if (open)
+  if (!open) return;
+  if (!open.text.includes("\n") && isWholeRow(open)) yield* literally(open);
+  else
     yield {
       where: `line ${open.number}`,
       fault: "A quote opens here and never closes, so no row from here on was read.",
     };
 }
 
-function split(text: string, delimiter: string): { cells: string[]; fault: string | undefined } {
-  const { data, errors } = Papa.parse<string[]>(text, { delimiter, newline: "\n" });
-  return { cells: data[0] ?? [], fault: errors[0]?.code };
-}
-
-/** The first line that names every needed column. A title or a note above it is passed over. */
-function findHeader(path: string, head: Line[], needed: string[]): Header {
-  const missingFrom = ({ names }: Header): string[] =>
-    needed.filter((name) => !names.some((own) => fold(own) === fold(name)));
-  const named = ({ names }: Header): string[] => names.filter((name) => !isBlank(name));
-  const readings = head.flatMap(({ number, text }) =>
-    DELIMITERS.map((delimiter) => ({ number, delimiter, names: split(text, delimiter).cells }))
-      .filter((reading) => named(reading).length > 0 && !/^sep=.$/i.test(text))
-      .sort((a, b) => b.names.length - a.names.length),
-  );
-  const header = readings.find((reading) => missingFrom(reading).length === 0);
-  if (!header) {
-    const score = (reading: Header): number => Math.min(named(reading).length, 2) - 3 * missingFrom(reading).length;
-    const [nearest = { number: 1, delimiter: "", names: [] }] = readings.sort((a, b) => score(b) - score(a));
-    const missing = missingFrom(nearest)
-      .map((name) => `\`${name}\``)
-      .join(" or ");
-    throw new Error(
-      `${path}, line ${nearest.number}: There is no column ${missing}. The header has: ${clip(named(nearest).join(", "), 300)}.`,
-    );
-  }
-  const folded = named(header).map(fold);
-  const twice = folded.find((name, at) => folded.indexOf(name) !== at);
-  if (twice) throw new Error(`${path}, line ${header.number}: Two columns are named \`${twice}\`. Rename one.`);
-  return header;
-}
-
 function toRow(where: string, cells: string[], { names }: Header): Source[] {
   const isHeaderAgain = cells.length === names.length && cells.every((cell, at) => cell === names[at]);
   if (cells.every(isBlank) || (isHeaderAgain && names.length > 1)) return [];
   const width = names.findLastIndex((name) => !isBlank(name)) + 1;
-  if (cells.length < width || !cells.slice(names.length).every(isBlank)) {
+  if (cells.length < width || !cells.slice(width).every(isBlank)) {
     const hint = cells.length > width ? " Put quotes around a cell that holds the separator." : "";
     return [{ where, fault: `The row has ${plural(cells.length, "cell")}, and the header has ${width}.${hint}` }];
   }

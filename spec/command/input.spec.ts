@@ -31,6 +31,13 @@ describe("a file reads like a clean one", () => {
       "a.csv",
       `Tickets, March\n,,\n\n${CSV.replace("id,text", "ID, Text,,\n")}`,
     ],
+    ["under a title that is a column's name", "a.csv", `Text\n${CSV}`],
+    [
+      "with a line break in a column's name",
+      "a.csv",
+      'id,"Long\nname",text\n007,,"Café, ""now"""\nb,,"two\nlines; here"\n',
+    ],
+    ["typed with spaces before its quotes", "a.csv", CSV.replace("id,", "id, ").replace(/(7|b),/g, "$1, ")],
     ["with semicolons and a sep line", "a.csv", `sep=;\n${SEMICOLONS}`],
     ["as Excel saves Unicode text", "a.txt", Buffer.from(`\ufeff${SEMICOLONS.replace(/;(?! )/g, "\t")}`, "utf16le")],
     ["with old Mac line ends and none at the end", "a.csv", CSV.trim().replaceAll("\n", "\r")],
@@ -45,6 +52,14 @@ describe("a file reads like a clean one", () => {
       1: "Hello, you",
       2: 'Bye, "you"',
     });
+  });
+
+  test("as TSV whose stray quotes would pair up across rows", async () => {
+    const { prompts } = await read(
+      "a.tsv",
+      'id\ttext\tlabel\na\t"Best TV\tpos\nb\tawful\tneg\nc\t55"\tneu\nd\t"Hm\tneg\n',
+    );
+    expect(prompts).toEqual({ a: '"Best TV', b: "awful", c: '55"', d: '"Hm' });
   });
 
   test("as TSV that quotes nothing", async () => {
@@ -87,6 +102,8 @@ describe("a fault is reported with its line and cause", () => {
   test.for([
     [/line 2: This is not UTF-8.*--encoding/, "a.csv", Buffer.from(CSV, "latin1")],
     [/line 2: There is no column `text`. The header has: id, body/, "a.csv", "Title\nid;body\n1;x\n"],
+    [/line 1: There is no column `text`/, "a.csv", "id,kind,body\n1,image,hello\n2,text,hi\n3,image,yo\n"],
+    [/line 2: The row has 3 cells, and the header has 2/, "a.csv", "id,text,\na,hi, there\n"],
     [/Two columns are named `text`/, "a.csv", "text,Text\na,b\n"],
     [/is one JSON document/, "a.json", '[{"text":"a"}]'],
     [/is a workbook/, "a.xlsx", "PK\x03\x04\0\0"],

@@ -1,0 +1,14 @@
+import Papa from "papaparse";
+
+export interface Dialect {
+  delimiter: string;
+  /** Whether it was typed with a space after each separator. */
+  isSpaced: boolean;
+}
+
+export function split(text: string, { delimiter, isSpaced }: Dialect): { cells: string[]; fault: string | undefined } {
+  // The parser takes a quote after a space for text.
+  const tight = isSpaced ? text.replace(/"[^"]*"|(?<=[,;|\t]) +(?=")/g, (found) => found.trimStart()) : text;
+  const { data, errors } = Papa.parse<string[]>(tight, { delimiter, newline: "\n" });
+  return { cells: data[0] ?? [], fault: errors[0]?.code };
+}

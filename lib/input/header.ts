@@ -1,0 +1,69 @@
+// Finds a table's header and separator by the columns that the job needs.
+
+import { clip, fold, isBlank } from "../base/text.js";
+import { type Dialect, split } from "./cells.js";
+import type { Line } from "./lines.js";
+
+export interface Header extends Dialect {
+  /** The numbers of its first and last lines, which differ if a name holds a line break. */
+  number: number;
+  last: number;
+  names: string[];
+}
+
+/** The first stands for a file of one column, whose commas are text. */
+const DELIMITERS = ["\x1f", ",", ";", "\t", "|"];
+
+const named = ({ names }: Pick<Header, "names">): string[] => names.filter((name) => !isBlank(name));
+
+/** The first line that names every needed column. A title or a note above it is passed over. */
+export function findHeader(path: string, head: Line[], needed: string[]): Header {
+  const missingFrom = ({ names }: Header): string[] =>
+    needed.filter((name) => !names.some((own) => fold(own) === fold(name)));
+  const readings = head.flatMap(({ text }, at) =>
+    DELIMITERS.map((delimiter) => read(head.slice(at), delimiter))
+      .filter((reading) => named(reading).length > 0 && !/^sep=.$/i.test(text))
+      .sort((a, b) => b.names.length - a.names.length),
+  );
+  const fitting = readings.filter((reading) => missingFrom(reading).length === 0 && !isData(reading, head));
+  const [first] = fitting;
+  const second = fitting.find(({ number }) => number !== first?.number);
+  // A title can be the name of the one column that is needed.
+  const isTitle = first && second && needed.length === 1 && named(first).length === 1 && named(second).length > 1;
+  const header = isTitle && second.number <= first.last + 3 ? second : first;
+  if (!header) {
+    const score = (reading: Header): number => Math.min(named(reading).length, 2) - 3 * missingFrom(reading).length;
+    const [nearest] = readings.filter((reading) => !isData(reading, head)).sort((a, b) => score(b) - score(a));
+    const missing = (nearest ? missingFrom(nearest) : needed).map((name) => `\`${name}\``).join(" or ");
+    const has = clip(nearest ? named(nearest).join(", ") : "nothing", 300);
+    throw new Error(`${path}, line ${nearest?.number ?? 1}: There is no column ${missing}. The header has: ${has}.`);
+  }
+  const folded = named(header).map(fold);
+  const twice = folded.find((name, at) => folded.indexOf(name) !== at);
+  if (twice) throw new Error(`${path}, line ${header.number}: Two columns are named \`${twice}\`. Rename one.`);
+  return header;
+}
+
+/** The record that begins with the first of these lines. */
+function read(lines: Line[], delimiter: string): Header {
+  const { number = 0, text = "" } = lines[0] ?? {};
+  const dialect = { delimiter, isSpaced: text.replace(/"[^"]*"/g, "").includes(`${delimiter} `) };
+  let record = text;
+  for (const [at, line] of lines.entries()) {
+    if (at > 0) record += `\n${line.text}`;
+    const { cells, fault } = split(record, dialect);
+    if (fault !== "MissingQuotes") return { ...dialect, number, last: line.number, names: cells };
+  }
+  return { ...dialect, number, last: number, names: split(text, dialect).cells };
+}
+
+/** A row can hold a column's name as a value. It shows by the lines just above it, which are as wide as it is. */
+function isData(reading: Header, head: Line[]): boolean {
+  const width = named(reading).length;
+  const isAlike = (back: number): boolean => {
+    const line = head.find(({ number }) => number === reading.number - back);
+    return line !== undefined && named({ names: split(line.text, reading).cells }).length === width;
+  };
+  // One such line may be a title with a comma in it.
+  return width > 1 && isAlike(1) && (isAlike(2) || reading.names.some((name) => /^\d+$/.test(name.trim())));
+}
