@@ -33,7 +33,11 @@ async function main([name = "", ...args]: string[]): Promise<number> {
 
 function explain(thrown: unknown): number {
   const { code, path } = Object(thrown);
-  console.error(`finial: ${inert(code === "ENOENT" && path ? `There is no file ${path}.` : messageOf(thrown))}`);
+  const plainly = new Map([
+    ["ENOENT", path && `There is no file ${path}.`],
+    ["EISDIR", `${path ?? "One of the paths"} is a folder. Name a file.`],
+  ]);
+  console.error(`finial: ${inert(plainly.get(code) ?? messageOf(thrown))}`);
   if (thrown instanceof UsageError && COMMANDS.has(argv[0] ?? "")) console.error(`See finial ${argv[0]} --help.`);
   return thrown instanceof UsageError ? 2 : 1;
 }

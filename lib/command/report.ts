@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { isObject } from "../base/json.js";
 import { clip } from "../base/text.js";
@@ -32,7 +32,12 @@ export async function run(args: string[]): Promise<number> {
     html: { type: "string" },
   });
   if (html !== undefined && isSameFile(html, RESULTS)) throw new UsageError("--html would overwrite the results.");
+  if (html !== undefined && !/\.html?$/i.test(html) && statSync(html, { throwIfNoEntry: false })?.size) {
+    throw new UsageError(`--html would overwrite ${html}. Choose a name that ends in .html.`);
+  }
   await withResults(RESULTS, (results) => {
+    if (existsSync(`${RESULTS}.checkpoints`))
+      console.error("finial: Some rows are unfinished. They and their cost are left out.");
     const report = toReport(results, by, gold);
     if (html !== undefined) {
       mkdirSync(dirname(html), { recursive: true });

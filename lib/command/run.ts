@@ -74,6 +74,8 @@ export async function run(args: string[]): Promise<number> {
       `${journal} lists batches that are paid for. Add --batch to collect them, or delete that file.`,
     );
   }
+  if (prompt !== undefined && !/\{.+\}/.test(prompt))
+    throw new UsageError("--prompt names no column. Write one as {column}.");
   const { definition, context } = await load(AGENT_FILE);
   if (!definition.input && prompt === undefined && !/json/i.test(extname(INPUT))) {
     throw new UsageError(
@@ -86,7 +88,7 @@ export async function run(args: string[]): Promise<number> {
   // Left alone, V8 lets the heap grow to four times what is alive before it collects.
   setFlagsFromString("--heap-growing-percent=100");
   const needed = [...neededColumns(definition, prompt), ...(id === undefined ? [] : [id])];
-  const rows = (): AsyncIterable<Source> => readRows(INPUT, needed, encoding);
+  const rows = (notify?: (text: string) => void): AsyncIterable<Source> => readRows(INPUT, needed, encoding, notify);
   // The count reads the whole input, so a fault of the file shows before any money is spent. A pipe reads only once.
   const progress = new ProgressLine(statSync(INPUT).isFile() ? await count(rows(), options.limit) : undefined);
   let result: DatasetResult | undefined;
@@ -94,8 +96,10 @@ export async function run(args: string[]): Promise<number> {
     const onStatus = (status: BatchStatus): void => {
       progress.waitingFor = describe(status);
     };
-    result = await runJob(definition, rows(), {
+    const onNotice = (text: string): void => progress.say(text);
+    result = await runJob(definition, rows(onNotice), {
       ...options,
+      onNotice,
       ...(batch && { client: batchClient(definition.client(), { pollMs, journal, onStatus }) }),
       signal: interruption(progress),
       onProgress: (latest) => {

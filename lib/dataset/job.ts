@@ -1,5 +1,6 @@
 // Feeds a dataset's rows to the loop, some at a time, and writes down how each ended.
 
+import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Definition } from "../agent/definition.js";
 import { BadInput, type Task } from "../agent/start.js";
@@ -9,17 +10,19 @@ import { after, Bell, onAbort } from "../base/waiting.js";
 import { batchingOf } from "../model/client.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import { Checkpoints } from "../store/checkpoints.js";
+import { Redo } from "../store/redo.js";
 import { Results } from "../store/results.js";
 import { findColumn } from "./columns.js";
 import { Gate } from "./gate.js";
 import { runRow, type Shared } from "./row-run.js";
 import { digestOf, idOf, rowToJson, taskMaker } from "./rows.js";
+import { type Stores, standingOf } from "./standing.js";
 import type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
 
 /** A row, or why there is none, and where it stands: "row 3", or "line 4" of a file. */
 export type Source = { where: string; row: unknown } | { where: string; fault: string };
 type Sources = Iterable<Source> | AsyncIterable<Source>;
-type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">>;
+type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">> & { onNotice?(text: string): void };
 
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_GRACE_MS = 5000;
@@ -30,11 +33,19 @@ export async function runJob(definition: Definition, sources: Sources, options: 
     !Number.isFinite(definition.limits.timeMs) || !batchingOf(options.client ?? definition.client()),
     "`limits.timeMs` would end runs while their batches, which are paid for, are still waiting. Remove it, and give slow tools a `timeoutMs`.",
   );
-  const results = await Results.open(options.out, "write");
+  const { out } = options;
+  demand(
+    existsSync(out) || !existsSync(`${out}.checkpoints`),
+    `${out} is gone, but its unfinished rows are still in ${out}.checkpoints. Put it back to continue, or delete that too.`,
+  );
+  const results = await Results.open(out, "write");
   let checkpoints: Checkpoints | undefined;
   try {
-    checkpoints = await Checkpoints.open(`${options.out}.checkpoints`, results);
-    return await new Job(definition, options, results, checkpoints).run(sources);
+    checkpoints = await Checkpoints.open(`${out}.checkpoints`, results);
+    const redo = new Redo(`${out}.redo`, options.redo ?? [], results);
+    const result = await new Job(definition, options, { results, checkpoints, redo }).run(sources);
+    if (result.ended === "complete") redo.end();
+    return result;
   } finally {
     checkpoints?.close();
     await results.close();
@@ -61,9 +72,9 @@ class Job {
   constructor(
     definition: Definition,
     private readonly options: Options,
-    private readonly results: Results,
-    private readonly checkpoints: Checkpoints,
+    private readonly stores: Stores,
   ) {
+    const { results, checkpoints } = stores;
     let spent = results.costUsd;
     for (const { id, checkpoint } of checkpoints.rows.values()) {
       spent += (checkpoint.costUsd ?? 0) - results.counted(id, checkpoint.id);
@@ -123,9 +134,12 @@ class Job {
       if ("fault" in source) throw new BadInput(source.fault);
       const json = rowToJson(source.row);
       const id = this.#identify(source.row, source.where, number);
-      const plan = this.#plan(id, json, source.where);
-      if (typeof plan === "string") this.#count("skipped", plan);
-      else this.#start(id, json, await this.#toTask(source.row), plan);
+      if (number === 1) this.#warnOfOtherIds(id);
+      const [digest, isNumbered] = [digestOf(json), this.#idColumn === null];
+      const toTask = (): Promise<Task> => this.#toTask(source.row);
+      const standing = await standingOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
+      if (typeof standing === "string") this.#count("skipped", standing);
+      else this.#start(id, json, digest, standing.task, standing.from);
     } catch (thrown) {
       if (!(thrown instanceof BadInput)) throw thrown;
       this.options.onProblem({ where: source.where, message: messageOf(thrown) });
@@ -143,40 +157,27 @@ class Job {
     return id;
   }
 
-  /** The stop of a row that is done; or else what it goes on from, if anything. */
-  #plan(id: string, json: string, where: string): Stop | Start {
-    const { results, options } = this;
-    const entry = results.entries.get(id);
-    const unfinished = this.checkpoints.rows.get(id);
-    const isRedone = entry !== undefined && options.redo?.includes(entry.stop);
-    const isDone = entry && !unfinished && !entry.failedInPassing && !isRedone;
-    if (isDone && this.#idColumn !== null) return entry.stop;
-
-    const digest = digestOf(json);
-    const line = entry && !unfinished ? results.read(entry) : undefined;
-    const before = unfinished?.row ?? (line && digestOf(JSON.stringify(line.row ?? null)));
-    const hasChanged = before !== undefined && before !== digest;
-    if (hasChanged && this.#idColumn === null) {
-      throw new Error(
-        `The input has changed: ${where} is not the row that ${options.out} knows as number ${id}. Give the rows an id column, or choose another output file.`,
-      );
-    }
-    if (isDone) return entry.stop;
-    return { digest, from: hasChanged ? undefined : (unfinished?.checkpoint ?? (isRedone ? undefined : line?.run)) };
+  #warnOfOtherIds(firstId: string): void {
+    const { results, checkpoints } = this.stores;
+    if (results.entries.size === 0 || results.entries.has(firstId) || checkpoints.rows.has(firstId)) return;
+    this.options.onNotice?.(
+      `${this.options.out} has results, but none with the id ${JSON.stringify(firstId)}. If its rows had other ids, stop now, or they are paid for again.`,
+    );
   }
 
-  #start(id: string, json: string, task: Task, { digest, from }: Start): void {
+  #start(id: string, json: string, digest: string, task: Task, from: Checkpoint | undefined): void {
+    const { results, checkpoints } = this.stores;
     if (this.#stopped) {
       this.#isShort = true;
       return;
     }
     this.#counts.running++;
     const finish = async (): Promise<void> => {
-      const run = await runRow(this.#shared, { id, attempt: this.results.nextAttempt(id), row: digest }, task, from);
+      const run = await runRow(this.#shared, { id, attempt: results.nextAttempt(id), row: digest }, task, from);
       if (!run) this.#isShort = true;
       if (!run) return;
-      this.results.add(id, json, run);
-      this.checkpoints.rows.delete(id);
+      results.add(id, json, run);
+      checkpoints.rows.delete(id);
       this.#count("ran", run.stop);
     };
     finish()
@@ -223,9 +224,4 @@ class Job {
     this.#failure ??= { error };
     this.#stop("interrupted");
   }
-}
-
-interface Start {
-  digest: string;
-  from: Checkpoint | undefined;
 }

@@ -79,6 +79,9 @@ export function taskMaker(definition: Definition, prompt: Prompt | undefined): (
     );
     try {
       const content = typeof prompt === "string" ? render(prompt, row) : prompt?.(row);
+      if (typeof prompt === "string" && isBlank(content ?? "")) {
+        throw new BadInput(`The prompt is empty, because \`${placeholdersIn(prompt).join("` and `")}\` is.`);
+      }
       return await toTask(definition, definition.input ? asInput(row) : (content ?? row), content);
     } catch (cause) {
       throw cause instanceof BadInput ? cause : new BadInput(`The prompt threw: ${messageOf(cause)}`, { cause });

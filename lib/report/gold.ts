@@ -16,7 +16,7 @@ export interface Gold {
   readonly confusion: Record<string, Record<string, number>>;
 }
 
-export const NO_VALUE = "(no payload)";
+const NO_VALUE = "(no value)";
 const TRUTHS = new Map(Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }));
 
 export class GoldTally {
@@ -34,7 +34,8 @@ export class GoldTally {
     const values = [...this.#pairs.values()].flatMap((counter) => [...counter.keys()]).filter((v) => v !== NO_VALUE);
     // A column of true and false, such as `impossible`, says whether the value is the one that it is named after.
     const isFlag = [...this.#pairs.keys()].every((label) => TRUTHS.has(label));
-    const named = isFlag && !values.some((v) => TRUTHS.has(v)) ? asLabel(column).replace(/^is[_ ]/, "") : undefined;
+    const named =
+      isFlag && !values.some((v) => TRUTHS.has(v)) ? asLabel(column).replace(/^is[_ ]|\?$/g, "") : undefined;
     const read = (label: string): string => (isFlag ? String(TRUTHS.get(label) ?? label) : label);
 
     const confusion = new Map<string, Counter<string>>();
@@ -48,7 +49,9 @@ export class GoldTally {
     const correct = rows.reduce((sum, [label, counter]) => sum + (counter.get(label) ?? 0), 0);
     return {
       column,
-      compared: named ? `whether ${by} is ${named}` : by,
+      compared: named
+        ? `whether ${by} is ${named}${values.includes(named) ? "" : " (it never is: is that one of its values?)"}`
+        : by,
       labelled,
       correct,
       accuracy: correct / (labelled || 1),

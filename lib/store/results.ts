@@ -42,6 +42,10 @@ export class Results {
     }
   }
 
+  get size(): number {
+    return this.#journal.size;
+  }
+
   get wasTorn(): boolean {
     return this.#journal.wasTorn;
   }

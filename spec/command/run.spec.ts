@@ -32,6 +32,12 @@ describe("finial run", () => {
     expect((await finial([...args, "--redo", "end_turn_without_finish,stuck"])).stderr).toContain("1 run in");
   });
 
+  test("warns when the results know the rows by other ids", async () => {
+    const { args } = setUp("ticket,text\nT1,order1\n");
+    await finial([...args, "--id", "ticket"]);
+    expect((await finial(args)).stderr).toContain('has results, but none with the id "1"');
+  });
+
   test("continues a job that format version 1 left inside a refund", async () => {
     const { args, at, out } = setUp(sample("rows.csv"));
     at("results.jsonl", sample("dataset.jsonl"));

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, readFileSync, statSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseRun } from "finial";
 import { runDataset } from "finial/dataset";
@@ -89,7 +89,7 @@ describe("a dataset", () => {
       /duplicate: row 1/,
       /`text` is missing/,
       /is empty/,
-      /not empty/,
+      /empty, because `text` is/,
       /4,000,000/,
       /64 levels/,
       /2\^53/,
@@ -193,6 +193,33 @@ describe("running a dataset again", () => {
     expect(await go([{ TEXT: "a" }, { TEXT: "b" }, { TEXT: "c" }])).toMatchObject({ ran: 1, skipped: 2 });
     await expect(go([{ text: "a" }, { text: "new" }, { text: "b" }])).rejects.toThrow(/input has changed: row 2/);
     expect(lines()).toHaveLength(3);
+  });
+
+  test("never lets an id pass off another row's result, and ignores a change that the model would not see", async () => {
+    const { go, client } = job(() => finish());
+    await go(rowsOf(2));
+    const [first, second] = rowsOf(2);
+    expect(await go([{ ...first, label: "Corrected" }, second])).toMatchObject({ skipped: 2 });
+    await expect(go([first, { ...second, text: "Other" }])).rejects.toThrow(/row 2: The row has changed since/);
+    expect(client.requests).toHaveLength(2);
+  });
+
+  test("continues a redo that was cut short, and starts anew after one that was not", async () => {
+    const { go, lines, out } = job(() => "Prose.");
+    const [rows, redo] = [rowsOf(6), ["end_turn_without_finish"]];
+    const { costUsd } = await go(rows);
+    expect((await go(rows, { redo, maxCost: costUsd * 1.4 })).ended).toBe("max_cost");
+    expect(linesOf(`${out}.redo`)).toEqual([{ stops: redo, before: expect.any(Number) }]);
+    await go(rows, { redo });
+    expect(lines().map(({ attempt }) => attempt)).toEqual([...Array(6).fill(1), ...Array(6).fill(2)]);
+    expect((await go(rows, { redo })).ran).toBe(6);
+  });
+
+  test("does not carry unfinished rows over into results that were deleted", async () => {
+    const { go, out } = job(refundThenFinish);
+    await go(rowsOf(1), { maxCost: 1e-9 });
+    rmSync(out);
+    await expect(go(rowsOf(1))).rejects.toThrow(/is gone, but its unfinished rows/);
   });
 
   test("refuses a second writer", async () => {

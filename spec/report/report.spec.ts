@@ -69,7 +69,7 @@ describe("finial report", () => {
     const { gold } = await reportOn(out, "--by", "Status", "--gold", "GOLD");
     expect(gold).toMatchObject({
       accuracy: 0.6,
-      confusion: { resolved: { resolved: 6, needs_human: 1, "(no payload)": 3 } },
+      confusion: { resolved: { resolved: 6, needs_human: 1, "(no value)": 3 } },
     });
     const { stdout } = await finial(["report", out, "--gold", "gold"]);
     expect(stdout).toMatch(
