@@ -5,7 +5,6 @@ import {
   isTooDeep,
   type JsonObject,
   MAX_DEPTH,
-  type Path,
   throughJson,
   valueAt,
 } from "../base/json.js";
@@ -15,12 +14,12 @@ import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
 import { type Finding, inspect, isPlainRecord } from "./inspect.js";
-import type { Node } from "./node.js";
+import { COERCES, type Node, rewrite } from "./node.js";
 import { isSchema, toJson, validate } from "./source.js";
 import type { Complaint, Issue, Repair, Schema, Validation } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
+import { closedTwin } from "./twin.js";
 import { toWire, WRAPPER } from "./wire.js";
-import { closedValidator } from "./zod.js";
 
 /** A user's schema, converted once: what the model is told, and the check of what it sends. */
 export interface Contract {
@@ -71,7 +70,7 @@ function build(schema: Schema): Contract {
   const root = flatten(wire);
   const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
   const unwrap = (input: unknown): unknown => (wrapped ? valueAt(input, [WRAPPER]) : input);
-  const closed = closedValidator(schema);
+  const closed = closedTwin(schema);
 
   function find(input: unknown): Finding[] {
     const findings = inspect(input, wire, flatten);
@@ -92,18 +91,14 @@ function build(schema: Schema): Contract {
   async function judge(input: unknown, findings: Finding[], repairs: Repair[]): Promise<Checked> {
     const shadowed = findings.filter(({ kind }) => kind === "shadowed");
     const plain = findings.filter(({ kind }) => kind !== "shadowed");
-    const validator = shadowed.length > 0 ? closed : undefined;
+    const twin = shadowed.length > 0 ? closed : undefined;
     // A copy, so that neither a transform nor a tool can change the history.
     const fresh = copy(unwrap(input));
-    const result = await (validator ? validator(fresh) : validate(schema, fresh)).catch(thrownByTransform);
+    const result = await (twin ? twin.validate(fresh) : validate(schema, fresh)).catch(thrownByTransform);
     if (!result.complaints) {
-      const output = wrap(result.value);
-      const lost = shadowed.filter(
-        ({ path }) => valueAt(output, path) === undefined && (!validator || keepsItsShape(input, output, path)),
-      );
-      const binds = ({ binding, got, path }: Finding): boolean =>
-        binding || (got === null && isCoercedNull(valueAt(output, path)));
-      if (lost.length === 0 && !plain.some(binds)) return { value: result.value, input: unwrap(input), repairs };
+      const lost = twin?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
+      if (lost.length === 0 && !plain.some(({ binding }) => binding))
+        return { value: result.value, input: unwrap(input), repairs };
       return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
     const complaints = wrapped ? result.complaints.map(underWrapper) : result.complaints;
@@ -134,22 +129,20 @@ function build(schema: Schema): Contract {
     return asMended?.issues ? undefined : asMended;
   }
 
-  return { wire, wrap, unwrap, check, strict: () => toStrict(wire, flatten) };
+  const sent = rewrite(wire, ({ [COERCES]: _, ...node }) => node) as Node;
+  return { wire: sent, wrap, unwrap, check, strict: () => toStrict(wire, flatten) };
 }
 
 function thrownByTransform(thrown: unknown): Validation {
   return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
 }
 
-/** What coercion makes of `null`: a value that the model never sent. */
-function isCoercedNull(output: unknown): boolean {
-  return output === 0 || output === false || output === "null" || (output instanceof Date && output.getTime() === 0);
-}
-
-/** Whether the object around the path has gained no key, as it would if a transform had moved the field. */
-function keepsItsShape(input: unknown, output: unknown, path: Path): boolean {
+/** Whether the output lacks a shadowed key. Unless that is likely, a transform that may have moved it is believed. */
+function isLost({ path, shape, isLikely }: Finding, input: unknown, output: unknown): boolean {
   const [before, after] = [input, output].map((value) => valueAt(value, path.slice(0, -1)));
-  return isObject(before) && isObject(after) && Object.keys(after).every((key) => key in before);
+  if (path.length === 0 || Object.hasOwn(Object(after), path.at(-1) ?? "")) return false;
+  const isKnown = (key: string): boolean => key in Object(before) || key in (shape.properties ?? {});
+  return isLikely || (isObject(after) && Object.keys(after).every(isKnown));
 }
 
 function underWrapper({ path, within, ...rest }: Complaint): Complaint {

@@ -3,7 +3,7 @@
 
 import { equal, isObject, type JsonObject, type Path } from "../base/json.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
-import { admitsTypeOf, fieldOf, itemOf, type Subschema, toRegExp } from "./node.js";
+import { admitsTypeOf, COERCES, fieldOf, itemOf, type Subschema, toRegExp } from "./node.js";
 import { type Holder, letterCase, NULL_FOR_ABSENT, type Slip, stringified, swallowed, wrapper } from "./slips.js";
 
 export interface Finding {
@@ -16,6 +16,8 @@ export interface Finding {
   /** What was expected here; for a key that is out of place, the object around it; for a misnamed one, its keys. */
   shape: Shape;
   slip?: Slip | undefined;
+  /** For a shadowed key: whether, for all that the walk can tell, the library will take the member that strips it. */
+  isLikely?: boolean;
 }
 
 interface Place {
@@ -44,6 +46,7 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     if (shape.anyOf) return visitUnionOnce(value, shape, place);
     const slip = typeof value === "string" ? swallowed(value, place.holder) : wrapper(value, [shape]);
     if (slip) return [{ kind: "garbled", binding: true, path, got: value, shape, slip }];
+    if (shape[COERCES] && typeof value !== "object") return [];
     if (!admitsTypeOf(shape, value)) return [mismatch(value, shape, path)];
     if (shape.enum) return shape.enum.some((member) => equal(member, value)) ? [] : [mismatch(value, shape, path)];
     if (isObject(value)) return visitObject(value, shape, place);
@@ -100,12 +103,16 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
 
     // A library takes the first member that passes, and strips what that one does not declare.
     const clean = readings.find((findings) => findings.every(({ kind }) => kind === "shadowed"));
-    if (clean) return clean.concat(shadowedBy(readings.slice(0, readings.indexOf(clean))));
+    if (clean) {
+      const at = readings.indexOf(clean);
+      // A later member gets its turn if this one fails a check that the walk cannot see.
+      return clean.concat(shadowedBy(readings.slice(0, at), true), shadowedBy(readings.slice(at + 1), false));
+    }
     let meant = readings.toSorted((a, b) => distance(a) - distance(b))[0];
     const rivals = readings.filter((findings) => findings !== meant);
     if (tag?.meant.length === 0) meant = [mismatch(tag.got, tag.shape, [...path, tag.key])];
     if (!meant || (typeof value !== "object" && meant[0]?.kind === "mismatch")) meant = [mismatch(value, union, path)];
-    return meant.concat(shadowedBy(rivals));
+    return meant.concat(shadowedBy(rivals, true));
   }
 
   /** The field that tells a union's objects apart, and the members that its value selects. */
@@ -136,15 +143,20 @@ interface Tag {
 function mismatch(got: unknown, shape: Shape, path: Path): Finding {
   const choices = alternatives(shape);
   const slip = letterCase(got, choices) ?? stringified(got, choices);
-  return { kind: "mismatch", binding: false, path, got, shape, slip };
+  // Coercion would make 0, or 1970, of it: a value that the model never sent.
+  const binding = got === null && choices.some((choice) => choice[COERCES]);
+  return { kind: "mismatch", binding, path, got, shape, slip };
 }
 
 /** What these members of a union would lose, less those that lack a field. Any other mismatch might be coerced. */
-function shadowedBy(readings: Finding[][]): Finding[] {
-  return readings
-    .filter((findings) => findings.every(({ got }) => got !== undefined))
-    .flatMap((findings) => findings.filter(({ binding, kind }) => binding || kind === "shadowed"))
-    .map((found) => ({ ...found, kind: "shadowed", binding: false }));
+function shadowedBy(readings: Finding[][], comeFirst: boolean): Finding[] {
+  return readings.flatMap((findings) => {
+    if (findings.some(({ got }) => got === undefined)) return [];
+    const isLikely = comeFirst && findings.every(({ kind }) => kind !== "mismatch");
+    return findings
+      .filter(({ kind }) => kind !== "mismatch" && kind !== "misnamed")
+      .map((found) => ({ ...found, kind: "shadowed", binding: false, isLikely }));
+  });
 }
 
 function admitsKey({ enum: names, pattern }: Shape, key: string): boolean {

@@ -22,6 +22,9 @@ export interface Node extends JsonObject {
 }
 export type Subschema = Node | boolean;
 
+/** A keyword of our own, which is never sent: the library converts whatever arrives here. */
+export const COERCES = "x-finial-coerces";
+
 export const DEFINITIONS = ["$defs", "definitions"];
 
 const HOLD_ONE = new Set(

@@ -1,9 +1,9 @@
 import * as core from "zod/v4/core";
 import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
-import { compact, type JsonObject, type Path } from "../base/json.js";
+import { compact, type Path } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { allowed } from "../base/wording.js";
-import { type Node, rewrite } from "./node.js";
+import { COERCES, type Node, rewrite } from "./node.js";
 import type { Complaint, Validation } from "./standard.js";
 
 /** What Zod 3, Zod 4 and zod/mini have in common. */
@@ -33,8 +33,12 @@ const NOT_JSON: Record<string, string> = {
   function: "Leave it out.",
 };
 
-function isZod4(schema: object): schema is core.$ZodType {
+export function isZod4(schema: object): schema is core.$ZodType {
   return "_zod" in schema;
+}
+
+export function isPreprocess({ _zod: { def } }: core.$ZodType): boolean {
+  return def.type === "pipe" && (def as core.$ZodPipeDef).in._zod.def.type === "transform";
 }
 
 export function zodToJson(schema: ZodLike): unknown {
@@ -62,6 +66,9 @@ function convert(schema: ZodLike): unknown {
       unrepresentable: "any",
       override: ({ zodSchema, jsonSchema, path }) => {
         const def: { type: string; coerce?: boolean } = zodSchema._zod.def;
+        if (def.coerce) jsonSchema[COERCES] = true;
+        // Their authors have seen to bad input themselves.
+        if (def.type === "catch" || isPreprocess(zodSchema)) delete jsonSchema[COERCES];
         if (def.type === "string") describeFlaggedPatterns(zodSchema, jsonSchema as Node);
         if (def.type === "date" && def.coerce) Object.assign(jsonSchema, { type: "string", format: "date-time" });
         else if (def.type !== "custom" || !jsonSchema.type) refuseIfNotJson(def.type, path);
@@ -72,6 +79,7 @@ function convert(schema: ZodLike): unknown {
   return zodToJsonSchema(schema as never, {
     pipeStrategy: "input",
     applyRegexFlags: true,
+    postProcess: (node, def) => (Reflect.get(def, "coerce") ? { ...node, [COERCES]: true } : node),
     override: (def, { currentPath }) => {
       const { typeName = "", coerce } = def as { typeName?: string; coerce?: boolean };
       if (!coerce) refuseIfNotJson(typeName.slice("Zod".length).toLowerCase(), currentPath.slice(1));
@@ -93,7 +101,7 @@ export function validateWithZod(schema: ZodLike, value: unknown): Promise<Valida
   return schema.safeParseAsync(value).then(toValidation);
 }
 
-function toValidation(result: ZodResult): Validation {
+export function toValidation(result: ZodResult): Validation {
   return result.success
     ? { value: result.data }
     : { complaints: result.error.issues.map((issue) => complaint(issue, [])) };
@@ -105,56 +113,4 @@ function complaint({ path, message, errors, unionErrors }: ZodIssue, base: Path)
   const nearest = members?.toSorted((a, b) => a.length - b.length)[0];
   // Zod 4 gives a member's paths from the union, Zod 3 from the root.
   return { path: full, message, within: nearest?.map((issue) => complaint(issue, errors ? full : [])) };
-}
-
-const NEVER = new core.$ZodNever({ type: "never" });
-const INNER = ["innerType", "element", "valueType", "rest", "in", "out"];
-
-/**
- * For Zod 4, validates with a twin of the schema whose objects refuse unknown keys. A union takes the first member
- * that passes and strips what that member does not declare; with closed members it moves on to the one that was meant.
- */
-export function closedValidator(schema: object): ((value: unknown) => Promise<Validation>) | undefined {
-  if (!isZod4(schema)) return undefined;
-  const twins = new Map<core.$ZodType, core.$ZodType>();
-  return async (value) => toValidation(await core.safeParseAsync(closeObjects(schema, twins), value));
-}
-
-/** One side of an intersection stays open to the other's keys, and only what it holds is closed. */
-function closeObjects(
-  schema: core.$ZodType,
-  twins: Map<core.$ZodType, core.$ZodType>,
-  isSide: boolean = false,
-): core.$ZodType {
-  if (isSide && !["object", "intersection"].includes(schema._zod.def.type)) return schema;
-  const known = !isSide && twins.get(schema);
-  if (known) return known;
-  // A definition's fields differ by type, and are read here by name.
-  const close = (inner: unknown): core.$ZodType => closeObjects(inner as core.$ZodType, twins);
-  const def = schema._zod.def as unknown as JsonObject;
-  // Descriptors, not a spread: a default's getter must run for each value, and a shape's may be recursive.
-  const twin: JsonObject = Object.defineProperties({}, Object.getOwnPropertyDescriptors(def));
-  const set = (key: string, value: unknown): unknown =>
-    Object.defineProperty(twin, key, { value, configurable: true, enumerable: true, writable: true });
-
-  for (const key of INNER) if (def[key]) set(key, close(def[key]));
-  for (const key of ["left", "right"]) if (def[key]) set(key, closeObjects(def[key] as core.$ZodType, twins, true));
-  for (const key of ["options", "items"]) if (Array.isArray(def[key])) set(key, def[key].map(close));
-  if (schema instanceof core.$ZodLazy) {
-    return remember(
-      new core.$ZodLazy({ type: "lazy", checks: schema._zod.def.checks, getter: () => close(schema._zod.innerType) }),
-    );
-  }
-  if (schema instanceof core.$ZodObject) {
-    const { shape, catchall } = schema._zod.def;
-    const fields = Object.keys(shape).map((key) => [key, { enumerable: true, get: () => close(shape[key]) }]);
-    set("shape", Object.defineProperties({}, Object.fromEntries(fields)));
-    if (!isSide) set("catchall", catchall ?? NEVER);
-  }
-  return remember(core.clone(schema, twin as never));
-
-  function remember(closed: core.$ZodType): core.$ZodType {
-    if (!isSide) twins.set(schema, closed);
-    return closed;
-  }
 }

@@ -243,6 +243,18 @@ describe("a union of objects that no tag tells apart", () => {
 
   test.each([
     ["in an intersection", z.object({ v: Either }).and(z.object({ k: z.null() })), { v, k: null }],
+    [
+      "beside a pipe",
+      z.object({ v: Either, k: z.string().transform(JSON.parse).pipe(z.object({})) }),
+      { v, k: '{"x":1}' },
+      { v, k: {} },
+    ],
+    [
+      "beside a transform that drops one",
+      z.object({ v: z.union([z.object({ a: z.number() }), Either.transform(() => ({}))]) }),
+      { v },
+      { v: {} },
+    ],
     ["behind a preprocess", z.object({ v: z.preprocess((same) => same, Either) }), { v }],
     [
       "with a coerced field",
@@ -263,6 +275,10 @@ describe("a union of objects that no tag tells apart", () => {
   test.each([
     z.object({ v: z.union([z.object({ a: z.coerce.number().optional() }), z.object({ b: z.string() })]) }),
     z.object({ v: Either.and(z.object({})) }),
+    z.object({ v: z.union([Narrow.extend({ d: z.string().default("x") }), Either]).and(z.object({})) }),
+    ...[z, z3].map(({ object, union, string, number }) =>
+      object({ v: union([object({ a: string(), b: number().refine(() => false) }), object({ a: string() })]) }),
+    ),
   ])("never passes a value less one of its fields: %#", async (schema) => {
     const { run } = await attempt(schema, { v: { a: "5", b: 1 } });
     expect(run.payload?.v.b ?? run.stop).toBeOneOf([1, "invalid_finish"]);
@@ -274,6 +290,10 @@ test("null is not coerced into a value that the model never sent", async () => {
   const input = { due: null, count: null };
   expect((await attempt(schema, input)).run.rejected.issues).toHaveLength(2);
   expect((await attempt(schema, input, { repair: true })).run.payload).toStrictEqual({});
+  const { run, wire } = await attempt(z3.object({ n: z3.coerce.number() }), { n: null });
+  expect([run.stop, wire.properties.n]).toEqual(["invalid_finish", { type: "number" }]);
+  const Meant = z.object({ a: z.coerce.number().catch(0), b: z.preprocess((b) => b ?? 0, z.coerce.number()) });
+  expect((await attempt(Meant, { a: null, b: null })).run.payload).toEqual({ a: 0, b: 0 });
 });
 
 test("a format shuts out nothing that Zod takes", async () => {

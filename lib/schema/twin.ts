@@ -1,0 +1,76 @@
+// A union takes the first member that passes, and strips what that member does not declare. For Zod 4, a twin of the
+// schema whose members refuse unknown keys moves on to the one that was meant.
+
+import * as core from "zod/v4/core";
+import type { JsonObject } from "../base/json.js";
+import type { Validation } from "./standard.js";
+import { isPreprocess, isZod4, toValidation } from "./zod.js";
+
+interface Twin {
+  validate(value: unknown): Promise<Validation>;
+  /** False once it has met an intersection, whose sides must stay open to each other's keys, and so may still strip. */
+  isExact: boolean;
+}
+
+const NEVER = new core.$ZodNever({ type: "never" });
+const INNER = ["innerType", "element", "valueType", "rest", "in"];
+
+export function closedTwin(root: object): Twin | undefined {
+  if (!isZod4(root)) return undefined;
+  const [inside, outside] = [new Map<core.$ZodType, core.$ZodType>(), new Map<core.$ZodType, core.$ZodType>()];
+  const twin: Twin = {
+    validate: async (value) => toValidation(await core.safeParseAsync(twinOf(root, false), value)),
+    isExact: true,
+  };
+  return twin;
+
+  function twinOf(schema: core.$ZodType, isInUnion: boolean): core.$ZodType {
+    const known = isInUnion ? inside : outside;
+    const made = known.get(schema) ?? make(schema, isInUnion);
+    known.set(schema, made);
+    return made;
+  }
+
+  function make(schema: core.$ZodType, isInUnion: boolean): core.$ZodType {
+    // A definition's fields differ by type, and are read here by name.
+    const def = schema._zod.def as unknown as JsonObject;
+    const child = (inner: unknown, isWithin: boolean = isInUnion): core.$ZodType =>
+      twinOf(inner as core.$ZodType, isWithin);
+    if (schema instanceof core.$ZodLazy) {
+      return new core.$ZodLazy({
+        type: "lazy",
+        checks: schema._zod.def.checks,
+        getter: () => child(schema._zod.innerType),
+      });
+    }
+    // Descriptors, not a spread: a default's getter must run for each value, and a shape's may be recursive.
+    const fields: JsonObject = Object.defineProperties({}, Object.getOwnPropertyDescriptors(def));
+    const set = (key: string, value: unknown): unknown =>
+      Object.defineProperty(fields, key, { value, configurable: true, enumerable: true, writable: true });
+
+    for (const key of INNER) if (def[key]) set(key, child(def[key]));
+    if (isPreprocess(schema)) set("out", child(def.out));
+    if (Array.isArray(def.items))
+      set(
+        "items",
+        def.items.map((item) => child(item)),
+      );
+    if (Array.isArray(def.options))
+      set(
+        "options",
+        def.options.map((member) => child(member, true)),
+      );
+    if (schema instanceof core.$ZodIntersection) {
+      twin.isExact = false;
+      for (const side of ["left", "right"])
+        if (def[side] instanceof core.$ZodObject) set(side, child(def[side], false));
+    }
+    if (schema instanceof core.$ZodObject) {
+      const { shape, catchall } = schema._zod.def;
+      const getters = Object.keys(shape).map((key) => [key, { enumerable: true, get: () => child(shape[key]) }]);
+      set("shape", Object.defineProperties({}, Object.fromEntries(getters)));
+      set("catchall", catchall ? child(catchall) : isInUnion ? NEVER : undefined);
+    }
+    return core.clone(schema, fields as never);
+  }
+}
