@@ -20,7 +20,7 @@ import type { ContextType } from "./context.js";
 import type { Tool } from "./tool.js";
 
 /** A tool that the API runs itself, such as web search. It is passed through. */
-export type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
+type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
 export type AnyTool = Tool | ServerTool;
 
 /** Text, or the content blocks of one user message. */

@@ -6,7 +6,7 @@ import { messageOf } from "../base/text.js";
 import { Journal } from "../store/journal.js";
 
 /** A request's place in a batch. */
-export interface Seat {
+interface Seat {
   readonly batchId: string;
   readonly customId: string;
 }

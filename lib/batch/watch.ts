@@ -7,6 +7,7 @@ export type Outcome = Anthropic.Messages.MessageBatchResult;
 
 const FIRST_POLL_MS = 1000;
 const SLOWEST_POLL_MS = 60_000;
+const MOST_BREAKS = 10;
 
 /**
  * Polls until the batch has ended, and resolves to its results by custom id; to nothing if the signal aborts.
@@ -19,6 +20,7 @@ export async function watch(
   signal: AbortSignal,
   onPoll: () => void,
 ): Promise<Map<string, Outcome> | undefined> {
+  let breaks = 0;
   for (let wait = FIRST_POLL_MS; !signal.aborted; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
     let hasEnded = false;
     try {
@@ -34,7 +36,7 @@ export async function watch(
       if (status === 404) return new Map();
       // A body that breaks off has no status, and is worth another try.
       const brokeOff = status === undefined && (hasEnded || thrown instanceof SyntaxError);
-      if (!retryable && !brokeOff && !signal.aborted) throw thrown;
+      if (!retryable && !signal.aborted && !(brokeOff && ++breaks < MOST_BREAKS)) throw thrown;
     }
     onPoll();
     await sleep(pollMs ?? wait, signal);

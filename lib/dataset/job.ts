@@ -7,6 +7,7 @@ import { BadInput, type Task } from "../agent/start.js";
 import { demand } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { after, Bell, onAbort } from "../base/waiting.js";
+import { fingerprintOf } from "../loop/prefix.js";
 import { batchingOf } from "../model/client.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import { Checkpoints } from "../store/checkpoints.js";
@@ -15,7 +16,7 @@ import { Results } from "../store/results.js";
 import { findColumn } from "./columns.js";
 import { Gate } from "./gate.js";
 import { runRow, type Shared } from "./row-run.js";
-import { digestOf, idOf, rowToJson, taskMaker } from "./rows.js";
+import { idOf, rowToJson, taskMaker } from "./rows.js";
 import { type Stores, standingOf } from "./standing.js";
 import type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
 
@@ -134,10 +135,10 @@ class Job {
       if ("fault" in source) throw new BadInput(source.fault);
       const json = rowToJson(source.row);
       const id = this.#identify(source.row, source.where, number);
-      if (number === 1) this.#warnOfOtherIds(id);
-      const [digest, isNumbered] = [digestOf(json), this.#idColumn === null];
+      const [digest, isNumbered] = [fingerprintOf(json), this.#idColumn === null];
       const toTask = (): Promise<Task> => this.#toTask(source.row);
       const standing = await standingOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
+      if (number === 1) this.#warnOfOtherIds(id);
       if (typeof standing === "string") this.#count("skipped", standing);
       else this.#start(id, json, digest, standing.task, standing.from);
     } catch (thrown) {

@@ -5,7 +5,6 @@ import { BadInput, type Task, toTask } from "../agent/start.js";
 import { isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
 import { demand } from "../base/misuse.js";
 import { clip, isBlank, messageOf } from "../base/text.js";
-import { fingerprintOf } from "../loop/prefix.js";
 import { toJson } from "../schema/source.js";
 import { cellOf, findColumn } from "./columns.js";
 
@@ -13,7 +12,7 @@ import { cellOf, findColumn } from "./columns.js";
 export const MAX_ROW_LENGTH = 4_000_000;
 export const TOO_LONG = `The row is longer than ${MAX_ROW_LENGTH.toLocaleString("en-US")} characters.`;
 
-export type Prompt = string | ((row: unknown) => string);
+type Prompt = string | ((row: unknown) => string);
 
 /** `{{` and `}}` stand for braces; so do single ones around quotes, so that an example of JSON needs no escaping. */
 const PLACEHOLDER = /\{\{|\}\}|\{([^{}"\n]+)\}/g;
@@ -28,12 +27,6 @@ export function rowToJson(row: unknown): string {
   }
   if (json.length > MAX_ROW_LENGTH) throw new BadInput(TOO_LONG);
   return json;
-}
-
-/** Of the values alone, so that respelling a header changes no row. */
-export function digestOf(rowJson: string): string {
-  const row: unknown = JSON.parse(rowJson);
-  return fingerprintOf(isObject(row) ? Object.values(row) : row);
 }
 
 export function idOf(row: unknown, column: string): string {

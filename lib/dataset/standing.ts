@@ -2,11 +2,11 @@
 
 import { BadInput, type Task } from "../agent/start.js";
 import { equal } from "../base/json.js";
+import { fingerprintOf } from "../loop/prefix.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import type { Checkpoints } from "../store/checkpoints.js";
 import type { Redo } from "../store/redo.js";
 import type { Results } from "../store/results.js";
-import { digestOf } from "./rows.js";
 
 export interface Stores {
   readonly results: Results;
@@ -36,12 +36,12 @@ export async function standingOf(
 
   const isRedone = line && entry && redo.includes(entry);
   const doneWith = line && !entry?.failedInPassing && !isRedone ? line.run.stop : undefined;
-  const isSameRow = digest === (unfinished?.row ?? digestOf(JSON.stringify(line?.row ?? null)));
+  const isSameRow = digest === (unfinished?.row ?? fingerprintOf(JSON.stringify(line?.row ?? null)));
   if (doneWith && isSameRow) return doneWith;
 
   const task = await toTask();
   // A change that the model would not see, such as a corrected label, leaves the run as good as it was.
-  if (isSameRow || equal(task.messages, record.messages.slice(0, task.messages.length))) {
+  if (isSameRow || equal(task.messages, record.messages.slice(0, record.progress.inputMessages ?? 1))) {
     return doneWith ?? { task, from: isRedone ? undefined : record };
   }
   if (isNumbered) {

@@ -8,7 +8,8 @@ export interface Dialect {
 
 export function split(text: string, { delimiter, isSpaced }: Dialect): { cells: string[]; fault: string | undefined } {
   // The parser takes a quote after a space for text.
-  const tight = isSpaced ? text.replace(/"[^"]*"|(?<=[,;|\t]) +(?=")/g, (found) => found.trimStart()) : text;
+  const tighten = (found: string): string => (found.startsWith(`${delimiter} `) ? delimiter : found);
+  const tight = isSpaced ? text.replace(/"[^"]*"|[,;|\t] +(?=")/g, tighten) : text;
   const { data, errors } = Papa.parse<string[]>(tight, { delimiter, newline: "\n" });
   return { cells: data[0] ?? [], fault: errors[0]?.code };
 }

@@ -30,13 +30,18 @@ export function findHeader(path: string, head: Line[], needed: string[]): Header
   const second = fitting.find(({ number }) => number !== first?.number);
   // A title can be the name of the one column that is needed.
   const isTitle = first && second && needed.length === 1 && named(first).length === 1 && named(second).length > 1;
-  const header = isTitle && second.number <= first.last + 3 ? second : first;
+  const nextLine = head.find(({ number, text }) => first && number > first.last && !/^[\s,;|]*$/.test(text));
+  const header = isTitle && second.number === nextLine?.number ? second : first;
   if (!header) {
     const score = (reading: Header): number => Math.min(named(reading).length, 2) - 3 * missingFrom(reading).length;
     const [nearest] = readings.filter((reading) => !isData(reading, head)).sort((a, b) => score(b) - score(a));
     const missing = (nearest ? missingFrom(nearest) : needed).map((name) => `\`${name}\``).join(" or ");
     const has = clip(nearest ? named(nearest).join(", ") : "nothing", 300);
-    throw new Error(`${path}, line ${nearest?.number ?? 1}: There is no column ${missing}. The header has: ${has}.`);
+    const passedOver = readings.find((reading) => missingFrom(reading).length === 0);
+    const hint = passedOver ? ` If the header is line ${passedOver.number}, put an empty line above it.` : "";
+    throw new Error(
+      `${path}, line ${nearest?.number ?? 1}: There is no column ${missing}. The header has: ${has}.${hint}`,
+    );
   }
   const folded = named(header).map(fold);
   const twice = folded.find((name, at) => folded.indexOf(name) !== at);
@@ -59,6 +64,7 @@ function read(lines: Line[], delimiter: string): Header {
 
 /** A row can hold a column's name as a value. It shows by the lines just above it, which are as wide as it is. */
 function isData(reading: Header, head: Line[]): boolean {
+  if (reading.names.some((name) => fold(name) === "id")) return false;
   const width = named(reading).length;
   const isAlike = (back: number): boolean => {
     const line = head.find(({ number }) => number === reading.number - back);

@@ -8,20 +8,10 @@ import type { Header } from "./header.js";
 import type { Line } from "./lines.js";
 
 export async function* readTable(path: string, header: Header, lines: AsyncIterable<Line>): AsyncGenerator<Source> {
-  // Most programs that write TSV quote nothing, so a quote there that closes no cell on its line may be text.
-  const isTsv = header.delimiter === "\t";
-  const isWholeRow = ({ text }: Line): boolean =>
-    isTsv && text.split("\t", header.names.length + 1).length === header.names.length;
-  const literally = ({ number, text }: Line): Source[] => toRow(`line ${number}`, text.split("\t"), header);
-
   /** A record whose quoted cell goes on past the end of a line. */
   let open: Line | undefined;
   for await (const line of lines) {
     if (line.number <= header.last) continue;
-    if (open?.number === line.number - 1 && isWholeRow(open) && isWholeRow(line)) {
-      yield* literally(open);
-      open = undefined;
-    }
     const record = open ? { number: open.number, text: `${open.text}\n${line.text}` } : line;
     const where = open ? `lines ${open.number} to ${line.number}` : `line ${line.number}`;
     // Only the new line is parsed to see whether the record ends, or a long cell would take quadratic time.
@@ -36,17 +26,37 @@ export async function* readTable(path: string, header: Header, lines: AsyncItera
     open = fault === "MissingQuotes" ? record : undefined;
     if (open) continue;
     if (isTooLong) yield { where, fault: TOO_LONG };
-    else if (!fault) yield* toRow(where, cells, header);
-    else if (isTsv && record === line) yield* literally(line);
-    else yield { where, fault: 'A quote is out of place. Inside a quoted cell, write it twice: "".' };
+    else yield* toRows(record, where, fault ? undefined : cells, header);
   }
   if (!open) return;
-  if (!open.text.includes("\n") && isWholeRow(open)) yield* literally(open);
-  else
-    yield {
-      where: `line ${open.number}`,
-      fault: "A quote opens here and never closes, so no row from here on was read.",
-    };
+  const fault = "A quote opens here and never closes, so no row from here on was read.";
+  yield* unquoted(open, header) ?? [{ where: `line ${open.number}`, fault }];
+}
+
+/** `cells` is the record's reading with its quotes, if it has one. */
+function toRows(record: Line, where: string, cells: string[] | undefined, header: Header): Source[] {
+  const rows = !cells || record.text.includes("\n") ? unquoted(record, header) : undefined;
+  if (rows && cells?.length === header.names.length) {
+    return [
+      {
+        where,
+        fault: "Because of a quote, these can be read as one row or as several. Save the file as CSV or JSON Lines.",
+      },
+    ];
+  }
+  if (rows) return rows;
+  return cells
+    ? toRow(where, cells, header)
+    : [{ where, fault: 'A quote is out of place. Inside a quoted cell, write it twice: "".' }];
+}
+
+/** Most programs that write TSV quote nothing. This is that reading, if it makes a whole row of every line. */
+function unquoted({ number, text }: Line, header: Header): Source[] | undefined {
+  if (header.delimiter !== "\t") return undefined;
+  const lines = text.split("\n").map((line) => line.split("\t"));
+  const isRow = (cells: string[]): boolean => cells.length === header.names.length && !isBlank(cells[0] ?? "");
+  if (lines.length > 1 && !lines.every(isRow)) return undefined;
+  return lines.flatMap((cells, at) => toRow(`line ${number + at}`, cells, header));
 }
 
 function toRow(where: string, cells: string[], { names }: Header): Source[] {
@@ -55,7 +65,7 @@ function toRow(where: string, cells: string[], { names }: Header): Source[] {
   const width = names.findLastIndex((name) => !isBlank(name)) + 1;
   if (cells.length < width || !cells.slice(width).every(isBlank)) {
     const hint = cells.length > width ? " Put quotes around a cell that holds the separator." : "";
-    return [{ where, fault: `The row has ${plural(cells.length, "cell")}, and the header has ${width}.${hint}` }];
+    return [{ where, fault: `The row has ${plural(cells.length, "cell")}, and the header names ${width}.${hint}` }];
   }
   const entries = names.flatMap((name, at) => {
     // Where the header was typed with spaces around its separators, so were the rows.

@@ -11,7 +11,7 @@ export type Decision =
   | { kind: "retry"; reason: string }
   | { kind: "stop"; ending: Ending };
 
-export interface Situation {
+interface Situation {
   /** The turns before this one. */
   turns: readonly Turn[];
   atCeiling: boolean;

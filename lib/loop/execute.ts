@@ -25,9 +25,9 @@ const MAX_RESULT_DEPTH = 500;
 
 const sessions = new WeakMap<AbortSignal, Session>();
 
-/** The run whose tool was given this argument. It goes by the signal, so a copy of the argument serves as well. */
+/** The run whose tool was given this argument. One that was rebuilt from its fields is known by its signal. */
 export function sessionOf(parent: ToolContext | undefined): Session | undefined {
-  return parent && sessions.get(parent.signal);
+  return parent && (Reflect.get(parent, SESSION) ?? sessions.get(parent.signal));
 }
 
 /** Never rejects, and never waits for a tool past its timeout or the run's halt. */

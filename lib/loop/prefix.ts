@@ -5,7 +5,7 @@ import { isBlank } from "../base/text.js";
 export type System = string | Anthropic.TextBlockParam[];
 
 /** The part of a request that all of an agent's runs share. */
-export interface Head {
+interface Head {
   system?: System;
   tools?: Anthropic.ToolUnion[];
 }
@@ -19,7 +19,7 @@ export interface Prefix {
   readonly fingerprint: string;
 }
 
-export const MARK: Anthropic.CacheControlEphemeral = { type: "ephemeral" };
+const MARK: Anthropic.CacheControlEphemeral = { type: "ephemeral" };
 
 export function toPrefix(given: System | undefined, tools: Anthropic.ToolUnion[], cache: boolean): Prefix {
   const blocks = typeof given === "string" ? [{ type: "text" as const, text: given }] : (given ?? []);

@@ -20,7 +20,7 @@ export interface State extends Omit<Checkpoint, "steps" | "apiStopReason" | "cos
   progress: Progress;
 }
 
-export type Halt = "deadline" | "interrupted";
+type Halt = "deadline" | "interrupted";
 
 export interface Setup {
   readonly plan: Plan;

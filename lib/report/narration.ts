@@ -9,7 +9,7 @@ export interface Remark {
   readonly tone?: "rejected" | "failed" | "quiet" | "good";
 }
 
-export interface Chapter {
+interface Chapter {
   readonly heading: string;
   readonly remarks: Remark[];
 }

@@ -14,7 +14,7 @@ import {
 import { objection, signature } from "./rules.js";
 
 /** Text, a tool call, thinking, or any block as the API writes it. */
-export type ScriptedBlock =
+type ScriptedBlock =
   | string
   | { call: string; input?: unknown; id?: string }
   | { thinking: string }

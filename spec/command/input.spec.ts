@@ -38,6 +38,7 @@ describe("a file reads like a clean one", () => {
       'id,"Long\nname",text\n007,,"Café, ""now"""\nb,,"two\nlines; here"\n',
     ],
     ["typed with spaces before its quotes", "a.csv", CSV.replace("id,", "id, ").replace(/(7|b),/g, "$1, ")],
+    ["under an export's notes", "a.csv", `Exported by,Ann\nDate,2024-01-01\n${CSV}`],
     ["with semicolons and a sep line", "a.csv", `sep=;\n${SEMICOLONS}`],
     ["as Excel saves Unicode text", "a.txt", Buffer.from(`\ufeff${SEMICOLONS.replace(/;(?! )/g, "\t")}`, "utf16le")],
     ["with old Mac line ends and none at the end", "a.csv", CSV.trim().replaceAll("\n", "\r")],
@@ -54,12 +55,23 @@ describe("a file reads like a clean one", () => {
     });
   });
 
-  test("as TSV whose stray quotes would pair up across rows", async () => {
-    const { prompts } = await read(
-      "a.tsv",
-      'id\ttext\tlabel\na\t"Best TV\tpos\nb\tawful\tneg\nc\t55"\tneu\nd\t"Hm\tneg\n',
-    );
-    expect(prompts).toEqual({ a: '"Best TV', b: "awful", c: '55"', d: '"Hm' });
+  test.for([
+    ['a\t"Best TV\tpos\nb\t"Stop" it\tneg\nc\t"Hm\tneg\n', { a: '"Best TV', b: '"Stop" it', c: '"Hm' }, /^3\/3/],
+    ['a\t"if x:\n\t\tstop"\tpos\n', { a: "if x:\n\t\tstop" }, /^1\/1/],
+    ['a\t"Best TV\tpos\nb\t55"\tneu\nc\tfine\tpos\n', { c: "fine" }, /lines 2 to 3: .*one row or as several/],
+  ])("as TSV with quotes that span lines, unless that is ambiguous: %#", async ([rows, prompts, message]) => {
+    expect(await read("a.tsv", `id\ttext\tlabel\n${rows}`)).toEqual({
+      code: expect.any(Number),
+      prompts,
+      stderr: expect.stringMatching(message),
+    });
+  });
+
+  test("with one column, whose name turns up in a row", async () => {
+    expect(Object.values((await read("a.csv", "text\nHi\nText, as asked\n")).prompts)).toEqual([
+      "Hi",
+      "Text, as asked",
+    ]);
   });
 
   test("as TSV that quotes nothing", async () => {
@@ -103,7 +115,7 @@ describe("a fault is reported with its line and cause", () => {
     [/line 2: This is not UTF-8.*--encoding/, "a.csv", Buffer.from(CSV, "latin1")],
     [/line 2: There is no column `text`. The header has: id, body/, "a.csv", "Title\nid;body\n1;x\n"],
     [/line 1: There is no column `text`/, "a.csv", "id,kind,body\n1,image,hello\n2,text,hi\n3,image,yo\n"],
-    [/line 2: The row has 3 cells, and the header has 2/, "a.csv", "id,text,\na,hi, there\n"],
+    [/line 2: The row has 3 cells, and the header names 2/, "a.csv", "id,text,\na,hi, there\n"],
     [/Two columns are named `text`/, "a.csv", "text,Text\na,b\n"],
     [/is one JSON document/, "a.json", '[{"text":"a"}]'],
     [/is a workbook/, "a.xlsx", "PK\x03\x04\0\0"],
