@@ -44,5 +44,5 @@ test("the main import runs an agent without code generation, and brings in no mo
     console.log((await agent.parse(JSON.stringify(await agent.run("Go.")))).payload.n);`;
   expect((await node(code, {}, "--disallow-code-generation-from-strings").ended).stdout).toBe("1\n");
   const packages = new Set(textLines(log).map((name) => /^(@[^/]+\/)?[^/]+/.exec(name)[0]));
-  expect([...packages].sort()).toEqual(["@anthropic-ai/sdk", "@opentelemetry/api", "zod", "zod-to-json-schema"]);
+  expect([...packages].sort()).toEqual(["@anthropic-ai/sdk", "@opentelemetry/api", "zod"]);
 });
