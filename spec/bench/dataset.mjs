@@ -1,4 +1,4 @@
-// npm run bench:dataset: `finial run` and `finial report` on 10,000 and on 100,000 three-step rows.
+// npm run bench:dataset: `finial run`, `finial report` and `runDataset` on 10,000 and on 100,000 three-step rows.
 
 import assert from "node:assert";
 import { spawnSync } from "node:child_process";
@@ -8,13 +8,13 @@ import { join } from "node:path";
 
 const PRINT_PEAK = 'data:text/javascript,process.on("exit", () => console.error(process.resourceUsage().maxRSS))';
 
-function finial(...args) {
+const finial = (...args) => node("dist/command/main.js", ...args);
+
+function node(...args) {
   const since = performance.now();
-  const { status, stdout, stderr } = spawnSync(
-    process.execPath,
-    ["--import", PRINT_PEAK, "dist/command/main.js", ...args],
-    { encoding: "utf8" },
-  );
+  const { status, stdout, stderr } = spawnSync(process.execPath, ["--import", PRINT_PEAK, ...args], {
+    encoding: "utf8",
+  });
   assert.equal(status, 0, stderr);
   return {
     stdout,
@@ -37,6 +37,7 @@ try {
       run: finial(...run),
       "run again": finial(...run),
       report: finial("report", out, "--json", "--html", `${out}.html`),
+      runDataset: node("spec/bench/from-code.mjs", rows, `${out}.2`),
     };
     const { stops, steps } = JSON.parse(measured.report.stdout);
     assert.deepEqual([stops, steps.counts], [{ finish: rows }, { 3: rows }]);
