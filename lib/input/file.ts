@@ -9,6 +9,7 @@ import { readTable } from "./table.js";
 
 /** How far down a header may stand. */
 const HEAD_LINES = 30;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][-+.\deE]*/g;
 
 /** The rows of a CSV, TSV or JSON Lines file. `needed` are the columns by which a table's header is known. */
 export async function* readRows(
@@ -56,9 +57,19 @@ function toRow(text: string): { row: unknown } | { fault: string } {
   if (text.length > MAX_ROW_LENGTH) return { fault: TOO_LONG };
   try {
     // `trim` also takes the byte order mark that joining two files leaves behind.
-    const row: unknown = JSON.parse(text.trim());
+    const row = parseExactly(text.trim());
     return isObject(row) || typeof row === "string" ? { row } : { fault: "A row must be a JSON object or string." };
   } catch (thrown) {
     return { fault: `It is not valid JSON: ${messageOf(thrown)}` };
   }
+}
+
+/** An integer that a double would round, such as a 64-bit id, becomes its digits as text, as it would in a table. */
+function parseExactly(json: string): unknown {
+  // First, so that an error speaks of the line as it was written.
+  const value: unknown = JSON.parse(json);
+  if (!/\d{16}/.test(json)) return value;
+  const exact = (token: string): string =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
+  return JSON.parse(json.replace(STRING_OR_NUMBER, exact));
 }

@@ -48,6 +48,16 @@ describe("a file reads like a clean one", () => {
     expect(await read(...file)).toMatchObject({ code: 0, prompts: PROMPTS });
   });
 
+  test("with 64-bit integers in JSON Lines, digit for digit", async () => {
+    const lines = [
+      '{"id":1234567890123456789,"text":[-9007199254740993,9007199254740991,0.12345678901234566,1e21]}',
+      `{"id":1234567890123456788,"text":"\\" 1234567890123456789${"\\n".repeat(1_900_000)}"}`,
+    ];
+    const { prompts } = await read("a.jsonl", lines.join("\n"));
+    expect(prompts["1234567890123456789"]).toBe('["-9007199254740993",9007199254740991,0.12345678901234566,1e+21]');
+    expect(prompts["1234567890123456788"].trim()).toBe('" 1234567890123456789');
+  });
+
   test("with one column, whose commas are text", async () => {
     expect((await read("a.csv", 'text\nHello, you\n"Bye, ""you"""\n')).prompts).toEqual({
       1: "Hello, you",
