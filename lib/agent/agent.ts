@@ -1,5 +1,5 @@
-import { copy } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { deepCopy } from "../base/json.js";
+import { assert } from "../base/misuse.js";
 import { parseRun } from "../record/parse.js";
 import { type Call, hasPayload, type Run } from "../record/run.js";
 import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
@@ -51,7 +51,7 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
       // `rows.map(agent.invoke)` passes an index here.
       const result = await run(input, typeof options === "number" ? {} : options);
       // A copy, because the result is frozen and a function's return value is the caller's own.
-      if (hasPayload(result)) return copy(result.payload);
+      if (hasPayload(result)) return deepCopy(result.payload);
       if (result.stop === "end_turn") return result.output;
       throw new UnfinishedRunError(result);
     },
@@ -65,6 +65,6 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
 /** How the dataset and queue drivers reach an agent's client, price and input schema. */
 export function definitionOf(agent: unknown, owner: string): Definition {
   const definition: Definition | undefined = Reflect.get(Object(agent), DEFINITION);
-  demand(definition, `${owner} must be an agent made by defineAgent().`);
+  assert(definition, `${owner} must be an agent made by defineAgent().`);
   return definition;
 }

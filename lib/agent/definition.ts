@@ -1,8 +1,8 @@
 // Checks the options of `defineAgent`, and converts them once into what every run needs.
 
 import Anthropic from "@anthropic-ai/sdk";
-import { compact, copy, isObject } from "../base/json.js";
-import { demand, demandAmount, demandCount, demandOneOf, demandOptions, demandType } from "../base/misuse.js";
+import { deepCopy, isObject, withoutUndefined } from "../base/json.js";
+import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
 import { finishing } from "../base/wording.js";
 import type { Limits, Plan, PlannedTool } from "../loop/plan.js";
 import { type System, toPrefix } from "../loop/prefix.js";
@@ -12,8 +12,8 @@ import { priceOf } from "../model/prices.js";
 import { FINAL_CALL_STOPS } from "../record/run.js";
 import { type Contract, toContract } from "../schema/contract.js";
 import { isSchema } from "../schema/source.js";
-import { demandFitsRequest, type StrictSchema } from "../schema/strict.js";
-import { demandToolName, planTool, type Tool } from "./tool.js";
+import { assertFitsRequest, type StrictSchema } from "../schema/strict.js";
+import { assertToolName, planTool, type Tool } from "./tool.js";
 import type { AgentOptions, AnyTool } from "./types.js";
 
 export interface Definition extends Pick<AgentOptions, "input" | "prompt"> {
@@ -66,21 +66,21 @@ export function define(options: AgentOptions): Definition {
   };
   const own = new Map<string, PlannedTool>();
   const declared = tools.map((tool): Anthropic.ToolUnion => {
-    if (!isOwnTool(tool)) return copy(tool);
+    if (!isOwnTool(tool)) return deepCopy(tool);
     const planned = planTool(tool);
     own.set(tool.name, planned);
     return declare(tool.name, tool.description, planned.contract);
   });
   if (finish && finishName)
     declared.push(declare(finishName, options.finishTool?.description ?? finishing.description, finish));
-  demandDistinctNames(declared);
-  demandFitsRequest(strictSchemas, exit === "format" ? format : undefined);
+  assertDistinctNames(declared);
+  assertFitsRequest(strictSchemas, exit === "format" ? format : undefined);
 
   const plan: Plan = {
     model,
     price: priceOf(model, prices),
-    params: copy(options.params ?? {}),
-    prefix: toPrefix(copy(options.system), declared, cache),
+    params: deepCopy(options.params ?? {}),
+    prefix: toPrefix(deepCopy(options.system), declared, cache),
     maxTokens,
     maxTokensCeiling: options.maxTokensCeiling ?? maxTokens * 4,
     tools: own,
@@ -110,7 +110,7 @@ export function define(options: AgentOptions): Definition {
 }
 
 function checkOptions(options: AgentOptions): void {
-  demandOptions("defineAgent()", options, OPTIONS);
+  assertOptions("defineAgent()", options, OPTIONS);
   const {
     model,
     tools = [],
@@ -123,19 +123,19 @@ function checkOptions(options: AgentOptions): void {
     params = {},
   } = options;
   const { maxTokens = DEFAULT_MAX_TOKENS } = options;
-  demand(typeof model === "string" && model !== "", 'defineAgent() needs a `model`, such as "claude-sonnet-5-6".');
+  assert(typeof model === "string" && model !== "", 'defineAgent() needs a `model`, such as "claude-sonnet-5-6".');
   checkShared(options);
-  demand(Array.isArray(tools), "`tools` must be a list.");
+  assert(Array.isArray(tools), "`tools` must be a list.");
   tools.forEach(checkTool);
-  demand(!input === !prompt, "`input` and `prompt` go together: a schema, and a function that renders its value.");
-  demand(!input || isSchema(input), "`input` must be a Zod schema or another Standard Schema.");
-  for (const name of ["prompt", "verify"] as const) demandType(name, options[name], "function");
+  assert(!input === !prompt, "`input` and `prompt` go together: a schema, and a function that renders its value.");
+  assert(!input || isSchema(input), "`input` must be a Zod schema or another Standard Schema.");
+  for (const name of ["prompt", "verify"] as const) assertType(name, options[name], "function");
   for (const name of ["repair", "strict", "parallelTools", "cache"] as const)
-    demandType(name, options[name], "boolean");
+    assertType(name, options[name], "boolean");
 
-  demandOneOf("exit", exit, ["tool", "final_call", "format"]);
+  assertOneOf("exit", exit, ["tool", "final_call", "format"]);
   for (const name of ["exit", "verify", ...FINISH_TOOL_OPTIONS] as const) {
-    demand(
+    assert(
       finish || options[name] === undefined,
       `\`${name}\` has no effect without \`finish\`. Add the schema, or remove the option.`,
     );
@@ -143,46 +143,46 @@ function checkOptions(options: AgentOptions): void {
   for (const name of FINISH_TOOL_OPTIONS) {
     const isIdle =
       options[name] === undefined || options[name] === 0 || (name === "finalCallAfter" && finalCallAfter.length === 0);
-    demand(
+    assert(
       exit === "tool" || isIdle,
       `\`${name}\` belongs to the finish tool, which exit "${exit}" does not have. Remove one of them.`,
     );
   }
-  demandOptions("`finishTool`", finishTool, ["name", "description"]);
-  demandToolName("`finishTool.name`", finishTool.name ?? "finish");
-  demandType("finishTool.description", finishTool.description, "string");
-  demand(Array.isArray(finalCallAfter), "`finalCallAfter` must be a list of stops.");
-  for (const stop of finalCallAfter) demandOneOf("finalCallAfter", stop, FINAL_CALL_STOPS);
-  demandOneOf("finishWithOthers", options.finishWithOthers, ["defer", "accept"]);
-  demandCount("reminders", options.reminders, 0);
+  assertOptions("`finishTool`", finishTool, ["name", "description"]);
+  assertToolName("`finishTool.name`", finishTool.name ?? "finish");
+  assertType("finishTool.description", finishTool.description, "string");
+  assert(Array.isArray(finalCallAfter), "`finalCallAfter` must be a list of stops.");
+  for (const stop of finalCallAfter) assertOneOf("finalCallAfter", stop, FINAL_CALL_STOPS);
+  assertOneOf("finishWithOthers", options.finishWithOthers, ["defer", "accept"]);
+  assertCount("reminders", options.reminders, 0);
 
-  demand(Number.isInteger(maxTokens) && maxTokens >= 1, "`maxTokens` must be a whole number of at least 1.");
-  demandCount("maxTokensCeiling", options.maxTokensCeiling, maxTokens);
+  assert(Number.isInteger(maxTokens) && maxTokens >= 1, "`maxTokens` must be a whole number of at least 1.");
+  assertCount("maxTokensCeiling", options.maxTokensCeiling, maxTokens);
   for (const [param, option] of Object.entries(OWN_PARAMS))
-    demand(!(param in params), `\`params.${param}\` is set by finial. Use \`${option}\`.`);
-  demand(
+    assert(!(param in params), `\`params.${param}\` is set by finial. Use \`${option}\`.`);
+  assert(
     !params.output_config?.format,
     '`params.output_config.format` is set by finial. Use `finish` with exit "format".',
   );
   const budget = params.thinking?.type === "enabled" ? params.thinking.budget_tokens : 0;
-  demand(
+  assert(
     budget < maxTokens,
     `\`maxTokens\` (${maxTokens}) includes thinking. Raise it above \`params.thinking.budget_tokens\` (${budget}).`,
   );
   for (const [name, price] of Object.entries(options.prices ?? {})) {
-    for (const rate of ["input", "output"] as const) demandAmount(`prices["${name}"].${rate}`, price?.[rate] ?? null);
-    for (const rate of ["cacheRead", "cacheWrite"] as const) demandAmount(`prices["${name}"].${rate}`, price[rate]);
+    for (const rate of ["input", "output"] as const) assertAmount(`prices["${name}"].${rate}`, price?.[rate] ?? null);
+    for (const rate of ["cacheRead", "cacheWrite"] as const) assertAmount(`prices["${name}"].${rate}`, price[rate]);
   }
 }
 
 /** The options that a run may override. */
 export function checkShared({ client, system }: { client?: Client | undefined; system?: System | undefined }): void {
-  demand(
+  assert(
     !client || typeof client.messages?.create === "function",
     "`client` must be an SDK client, such as `new Anthropic()`.",
   );
   const isBlocks = Array.isArray(system) && system.every((block) => typeof block?.text === "string");
-  demand(
+  assert(
     system === undefined || typeof system === "string" || isBlocks,
     "`system` must be a string or a list of text blocks.",
   );
@@ -193,41 +193,41 @@ function isOwnTool(tool: AnyTool): tool is Tool {
 }
 
 function checkTool(tool: AnyTool, index: number): void {
-  demand(
+  assert(
     isObject(tool) && !("input_schema" in tool),
     `\`tools[${index}]\` must be made by tool(), or be one of the API's server tools.`,
   );
   const needsRunner = !isOwnTool(tool) && /^(bash|text_editor|memory|computer|browser)_/.test(tool.type);
-  demand(
+  assert(
     !needsRunner,
     `\`tools[${index}]\` is a tool that the API leaves to you to run. Define it with tool() instead.`,
   );
 }
 
-function demandDistinctNames(tools: Anthropic.ToolUnion[]): void {
+function assertDistinctNames(tools: Anthropic.ToolUnion[]): void {
   const names = tools.flatMap((tool) => ("name" in tool ? [tool.name] : []));
   const twice = names.find((name, at) => names.indexOf(name) !== at);
-  demand(!twice, `Two tools are named ${twice}. Rename one; the finish tool's name is \`finishTool.name\`.`);
+  assert(!twice, `Two tools are named ${twice}. Rename one; the finish tool's name is \`finishTool.name\`.`);
 }
 
 export function mergeLimits(plan: Plan, base: Setup["limits"], given: Limits | undefined): Setup["limits"] {
   if (given === undefined) return base;
-  demandOptions("`limits`", given, ["steps", "rejections", "repeats", "timeMs", "tokens", "costUsd"]);
-  demandCount("limits.steps", given.steps, 1);
-  demandCount("limits.rejections", given.rejections, 0);
-  demandCount("limits.repeats", given.repeats, 2);
-  for (const name of ["timeMs", "tokens", "costUsd"] as const) demandAmount(`limits.${name}`, given[name]);
-  demandPrice(plan, "`limits.costUsd`", given.costUsd);
-  return Object.assign({ ...base }, compact(given));
+  assertOptions("`limits`", given, ["steps", "rejections", "repeats", "timeMs", "tokens", "costUsd"]);
+  assertCount("limits.steps", given.steps, 1);
+  assertCount("limits.rejections", given.rejections, 0);
+  assertCount("limits.repeats", given.repeats, 2);
+  for (const name of ["timeMs", "tokens", "costUsd"] as const) assertAmount(`limits.${name}`, given[name]);
+  assertPrice(plan, "`limits.costUsd`", given.costUsd);
+  return Object.assign({ ...base }, withoutUndefined(given));
 }
 
-export function demandPrice({ price, model }: Plan, owner: string, limit: number | undefined): void {
-  demand(
+export function assertPrice({ price, model }: Plan, owner: string, limit: number | undefined): void {
+  assert(
     price || !Number.isFinite(limit),
     `${owner} needs the price of ${model}. Add \`prices: { "${model}": { input, output } }\` to the agent, in dollars per million tokens.`,
   );
 }
 
-export function demandContext({ needsContext }: Definition, context: unknown): void {
-  demand(context !== undefined || !needsContext, "This agent or one of its tools declares a context. Pass `context`.");
+export function assertContext({ needsContext }: Definition, context: unknown): void {
+  assert(context !== undefined || !needsContext, "This agent or one of its tools declares a context. Pass `context`.");
 }

@@ -1,7 +1,7 @@
 // From a stored record back to a result, or to a state that the loop can go on with.
 
-import { copy, freeze, isObject } from "../base/json.js";
-import { demand, demandOptions } from "../base/misuse.js";
+import { deepCopy, deepFreeze, isObject } from "../base/json.js";
+import { assert, assertOptions } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { calling } from "../base/wording.js";
 import { abandonCalls } from "../loop/answers.js";
@@ -12,28 +12,28 @@ import { remind } from "../loop/text.js";
 import { blocksOf, isThinking, toolUses, withBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
 import { type Block, type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
-import { type Definition, demandPrice } from "./definition.js";
+import { assertPrice, type Definition } from "./definition.js";
 import { freshState, parseInput, RUN_OPTIONS, type Task, toSetup, userMessage } from "./start.js";
 import type { ResumeOptions } from "./types.js";
 
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
-  if (!hasPayload(run)) return freeze(run);
-  demand(
+  if (!hasPayload(run)) return deepFreeze(run);
+  assert(
     plan.finish,
     "This result has a payload, and this agent has no `finish` schema to read it with. Use parseRun().",
   );
   const checked = await plan.finish.check(plan.finish.wrap(run.payloadInput), false);
   const faults = checked.issues?.map(({ path, message }) => `${path}: ${message}`).join("\n");
-  demand(
+  assert(
     !checked.issues,
     `The stored payload does not fit this agent's \`finish\` schema. parseRun() reads it untyped.\n${faults}`,
   );
-  return freeze({ ...run, payload: copy(checked.value) });
+  return deepFreeze({ ...run, payload: deepCopy(checked.value) });
 }
 
 /** `task` is the run's input, for a caller that still has it. */
 export async function resume(definition: Definition, from: unknown, options: ResumeOptions, task?: Task): Promise<Run> {
-  demandOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
+  assertOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
   const { message, approvals } = options;
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
@@ -52,7 +52,7 @@ export async function resume(definition: Definition, from: unknown, options: Res
     state = { ...fresh, calls: state.calls, progress: { ...fresh.progress, container, inputMessages } };
   } else {
     if (state.costUsd === undefined)
-      demandPrice({ ...plan, price: undefined, model: record.model }, "`limits.costUsd`", limits.costUsd);
+      assertPrice({ ...plan, price: undefined, model: record.model }, "`limits.costUsd`", limits.costUsd);
     if (approvals) approve(state, approvals);
     if (!plan.format) state.progress.finalCall = undefined;
     const endsInProse = run?.stop === "end_turn_without_finish";
@@ -104,7 +104,7 @@ function without(messages: readonly Message[], isUnwanted: (block: Block) => boo
 function approve(state: State, approvals: NonNullable<ResumeOptions["approvals"]>): void {
   const { open } = state.progress;
   if (open?.kind !== "calls") return;
-  const decided = Object.entries(copy(approvals)).map(([id, approval]) => ({ id, approval }));
+  const decided = Object.entries(deepCopy(approvals)).map(([id, approval]) => ({ id, approval }));
   state.progress.open = { ...open, approvals: [...open.approvals, ...decided] };
 }
 
@@ -115,26 +115,26 @@ export function checkOrder(
 ): void {
   if (message !== undefined) userMessage(message, "`message`");
   if (!approvals) return;
-  demand(
+  assert(
     message === undefined,
     "Give `approvals` or `message`, not both: a message answers pending calls as not approved.",
   );
-  demand(isObject(approvals), "`approvals` must map call ids to `true` or `{ deny: reason }`.");
+  assert(isObject(approvals), "`approvals` must map call ids to `true` or `{ deny: reason }`.");
   const ids = toolUses(blocksOf(record.messages.at(-1))).map(({ id }) => id);
   for (const [id, approval] of Object.entries(approvals)) {
-    demand(
+    assert(
       ids.includes(id),
       `\`approvals\` names ${id}, which is not an open call. Open: ${ids.join(", ") || "none"}.`,
     );
     const isDenial = isObject(approval) && typeof approval.deny === "string";
-    demand(approval === true || isDenial, `\`approvals["${id}"]\` must be \`true\` or \`{ deny: reason }\`.`);
+    assert(approval === true || isDenial, `\`approvals["${id}"]\` must be \`true\` or \`{ deny: reason }\`.`);
   }
 }
 
 /** An input that no longer parses, such as a Date that became a string, fails only a `verify` that reads it. */
 async function inputOf({ input: schema, plan }: Definition, { input, messages, progress }: State): Promise<unknown> {
   if (!plan.verify) return undefined;
-  if (!schema) return input ?? freeze(messages.slice(0, progress.inputMessages));
+  if (!schema) return input ?? deepFreeze(messages.slice(0, progress.inputMessages));
   const mend = "A resumed run has its input as JSON, so let the schema take that, as z.coerce.date() does.";
-  return parseInput(schema, copy(input)).catch((thrown) => new LostInput(`${messageOf(thrown)} ${mend}`));
+  return parseInput(schema, deepCopy(input)).catch((thrown) => new LostInput(`${messageOf(thrown)} ${mend}`));
 }

@@ -1,4 +1,4 @@
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { type Call, type FinishedRun, hasPayload, type Run, type UnfinishedRun } from "../record/run.js";
 
 type Tag = string | number | boolean;
@@ -54,12 +54,12 @@ export function route<R extends Run, K extends Keys<PayloadOf<R>>, H extends Han
   unfinished: (run: UnfinishedRun<CallsOf<R>>) => U,
 ): Returned<H[keyof H]> | U;
 export function route(run: Run, key: string, handlers: object, unfinished: (run: UnfinishedRun) => unknown): unknown {
-  demand(typeof run?.stop === "string", "route() takes a run's result. Did you await `agent.run()`?");
-  demand(typeof unfinished === "function", "route() needs a fourth argument: the handler for a run without a payload.");
+  assert(typeof run?.stop === "string", "route() takes a run's result. Did you await `agent.run()`?");
+  assert(typeof unfinished === "function", "route() needs a fourth argument: the handler for a run without a payload.");
   if (!hasPayload(run)) return unfinished(run);
   const value = String(Reflect.get(Object(run.payload), key));
   const handler = Object.hasOwn(handlers, value) ? Reflect.get(handlers, value) : undefined;
-  demand(
+  assert(
     typeof handler === "function",
     `route() has no handler for ${key} ${JSON.stringify(value)}. It has: ${Object.keys(handlers).join(", ")}.`,
   );

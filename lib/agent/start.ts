@@ -1,7 +1,7 @@
 // From a caller's input and options to a run's first state.
 
-import { copy, formatPath, isObject, throughJson, valueAt } from "../base/json.js";
-import { demand, demandOptions, demandType, Misuse } from "../base/misuse.js";
+import { deepCopy, formatPath, isObject, jsonClone, valueAt } from "../base/json.js";
+import { assert, assertOptions, assertType, Misuse } from "../base/misuse.js";
 import { isBlank, messageOf } from "../base/text.js";
 import { sessionOf } from "../loop/execute.js";
 import { drive } from "../loop/loop.js";
@@ -12,7 +12,7 @@ import { type Block, type Message, type Run, VERSION } from "../record/run.js";
 import { NO_USAGE } from "../record/usage.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
-import { checkShared, type Definition, demandContext, demandPrice, mergeLimits } from "./definition.js";
+import { assertContext, assertPrice, checkShared, type Definition, mergeLimits } from "./definition.js";
 import type { RunOptions } from "./types.js";
 
 export const RUN_OPTIONS = [
@@ -56,7 +56,7 @@ export async function toTask({ input: schema, prompt }: Definition, input: unkno
     );
   if (input.at(-1)?.role === "assistant" || input.length === 0)
     throw new BadInput("The list of messages must end with a user message.");
-  return { messages: throughJson(input) as Message[], input, json: undefined };
+  return { messages: jsonClone(input) as Message[], input, json: undefined };
 }
 
 export async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
@@ -73,7 +73,7 @@ export async function parseInput(schema: Schema, input: unknown): Promise<unknow
 
 function asJson(input: unknown): unknown {
   try {
-    return throughJson(input);
+    return jsonClone(input);
   } catch {
     // Such an input still runs; only a `verify` that reads it after a resume fails.
     return undefined;
@@ -84,7 +84,7 @@ export function userMessage(content: unknown, owner: string): Message {
   if (typeof content === "string" && !isBlank(content)) return { role: "user", content: content.toWellFormed() };
   const isBlocks =
     Array.isArray(content) && content.length > 0 && content.every((block) => isObject(block) && block.type);
-  if (isBlocks) return { role: "user", content: throughJson(content) as Block[] };
+  if (isBlocks) return { role: "user", content: jsonClone(content) as Block[] };
   throw new BadInput(`${owner} must be text or content blocks, and not empty.`);
 }
 
@@ -94,7 +94,7 @@ export function start(
   options: RunOptions,
   streaming: boolean = false,
 ): Promise<Run> {
-  demandOptions("A run", options, RUN_OPTIONS);
+  assertOptions("A run", options, RUN_OPTIONS);
   const setup = toSetup(definition, options);
   const state = freshState(setup, options, task.messages, task.json);
   if (!definition.input && task.json === undefined) state.progress.inputMessages = task.messages.length;
@@ -129,21 +129,21 @@ export function toSetup(definition: Definition, options: RunOptions): Omit<Setup
   const { signal, context, system, onEvent, onCheckpoint } = options;
   checkShared(options);
   checkTags(options);
-  demandContext(definition, context);
-  demand(
+  assertContext(definition, context);
+  assert(
     !signal || typeof signal.addEventListener === "function",
     "`signal` must be an AbortSignal, such as `controller.signal`.",
   );
-  demand(!options.parent || options.parent.signal, "`parent` must be the second argument of a tool's `run`.");
-  demandType("onEvent", onEvent, "function");
-  demandType("onCheckpoint", onCheckpoint, "function");
+  assert(!options.parent || options.parent.signal, "`parent` must be the second argument of a tool's `run`.");
+  assertType("onEvent", onEvent, "function");
+  assertType("onCheckpoint", onCheckpoint, "function");
   const parent = sessionOf(options.parent);
   for (let above = parent; above; above = above.parent)
-    demandPrice(plan, "The parent's `limits.costUsd`", above.limits.costUsd);
+    assertPrice(plan, "The parent's `limits.costUsd`", above.limits.costUsd);
   return {
     plan,
     client: options.client ?? definition.client(),
-    prefix: system === undefined ? plan.prefix : toPrefix(copy(system), plan.prefix.plain.tools ?? [], plan.cache),
+    prefix: system === undefined ? plan.prefix : toPrefix(deepCopy(system), plan.prefix.plain.tools ?? [], plan.cache),
     limits: mergeLimits(plan, definition.limits, options.limits),
     context,
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
@@ -154,9 +154,9 @@ export function toSetup(definition: Definition, options: RunOptions): Omit<Setup
 }
 
 export function checkTags({ id, labels = {} }: Pick<RunOptions, "id" | "labels">): void {
-  demandType("id", id, "string");
+  assertType("id", id, "string");
   const isTag = (value: unknown): boolean => ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
-  demand(
+  assert(
     isObject(labels) && Object.values(labels).every(isTag),
     "`labels` must be an object of strings, numbers and booleans.",
   );

@@ -1,4 +1,4 @@
-import { Bell, onAbort } from "../base/waiting.js";
+import { Notifier, onAbort } from "../base/waiting.js";
 import type { RunEvent } from "../loop/events.js";
 import type { Run } from "../record/run.js";
 import type { RunOptions, RunStream } from "./types.js";
@@ -6,13 +6,13 @@ import type { RunOptions, RunStream } from "./types.js";
 /** Starts a run and buffers its events. The run never waits for its reader. */
 export function toStream(options: RunOptions, run: (options: RunOptions) => Promise<Run>): RunStream {
   const controller = new AbortController();
-  const bell = new Bell();
+  const notifier = new Notifier();
   let unread: RunEvent[] = [];
   let isOver = false;
 
   const onEvent = (event: RunEvent): unknown => {
     unread.push(event);
-    bell.ring();
+    notifier.notify();
     return options.onEvent?.(event);
   };
   const stopWatching = onAbort(options.signal, () => controller.abort());
@@ -20,13 +20,13 @@ export function toStream(options: RunOptions, run: (options: RunOptions) => Prom
   const end = (): void => {
     isOver = true;
     stopWatching();
-    bell.ring();
+    notifier.notify();
   };
   result.then(end, end);
 
   async function* read(): AsyncGenerator<RunEvent, undefined> {
     while (unread.length > 0 || !isOver) {
-      if (unread.length === 0) await bell.wait();
+      if (unread.length === 0) await notifier.wait();
       const events = unread;
       unread = [];
       yield* events;

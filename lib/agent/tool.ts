@@ -1,4 +1,4 @@
-import { demand, demandAmount, demandOptions, demandType } from "../base/misuse.js";
+import { assert, assertAmount, assertOptions, assertType } from "../base/misuse.js";
 import type { PlannedTool, ToolContext } from "../loop/plan.js";
 import { toContract } from "../schema/contract.js";
 import type { OutputOf, Schema } from "../schema/standard.js";
@@ -60,7 +60,7 @@ const planned = new WeakMap<object, PlannedTool>();
 export function tool<const Name extends string, S extends Schema, Result, Context = unknown>(
   options: Tool<Name, S, Result, Context>,
 ): Tool<Name, S, Result, Context> {
-  demandOptions("tool()", options, OPTIONS);
+  assertOptions("tool()", options, OPTIONS);
   const definition = Object.freeze({ ...options });
   planned.set(definition, planTool(definition));
   return definition;
@@ -70,18 +70,18 @@ export function planTool(definition: Tool): PlannedTool {
   const known = planned.get(definition);
   if (known) return known;
   const { name, description, input, run, timeoutMs, idempotent, polling, needsApproval } = definition;
-  demandToolName("A tool's `name`", name);
-  demand(typeof description === "string", `Tool ${name} needs a \`description\` for the model.`);
-  demand(typeof run === "function", `Tool ${name} needs a \`run\` function.`);
-  demandAmount(`${name}.timeoutMs`, timeoutMs);
-  demandType(`${name}.idempotent`, idempotent, "boolean");
-  demandType(`${name}.polling`, polling, "boolean");
-  if (typeof needsApproval !== "function") demandType(`${name}.needsApproval`, needsApproval, "boolean");
+  assertToolName("A tool's `name`", name);
+  assert(typeof description === "string", `Tool ${name} needs a \`description\` for the model.`);
+  assert(typeof run === "function", `Tool ${name} needs a \`run\` function.`);
+  assertAmount(`${name}.timeoutMs`, timeoutMs);
+  assertType(`${name}.idempotent`, idempotent, "boolean");
+  assertType(`${name}.polling`, polling, "boolean");
+  if (typeof needsApproval !== "function") assertType(`${name}.needsApproval`, needsApproval, "boolean");
   return { ...definition, contract: toContract(input, `The \`input\` of tool ${name}`) };
 }
 
-export function demandToolName(owner: string, name: unknown): void {
-  demand(
+export function assertToolName(owner: string, name: unknown): void {
+  assert(
     typeof name === "string" && /^[\w-]{1,128}$/.test(name),
     `${owner} must be 1 to 128 letters, digits, _ or -, not ${JSON.stringify(name)}.`,
   );

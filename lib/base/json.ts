@@ -9,13 +9,13 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 /** A list or an object literal, as opposed to a scalar or an instance of some class. */
-function isContainer(value: unknown): value is JsonObject {
+function isPlainData(value: unknown): value is JsonObject {
   if (typeof value !== "object" || value === null) return false;
   return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
 }
 
 export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {
-  if (!isContainer(value)) return false;
+  if (!isPlainData(value)) return false;
   if (room === 0) return true;
   if (Array.isArray(value)) return value.some((item) => isTooDeep(item, room - 1));
   for (const key in value) if (isTooDeep(value[key], room - 1)) return true;
@@ -24,7 +24,7 @@ export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {
 
 /** Cuts a value off just past the limit: still too deep to be accepted, but safe to serialise. */
 export function prune(value: unknown, room: number = MAX_DEPTH + 1): unknown {
-  if (!isContainer(value)) return value;
+  if (!isPlainData(value)) return value;
   return room === 0 ? "…" : mapChildren(value, (child) => prune(child, room - 1));
 }
 
@@ -34,25 +34,25 @@ export function mapChildren(container: object, change: (child: unknown, key: str
 }
 
 /** A deep copy of plain data. Class instances, which a transform may return, are shared. */
-export function copy<T>(value: T, seen?: Map<unknown, unknown>): T {
-  if (!isContainer(value)) return value;
+export function deepCopy<T>(value: T, seen?: Map<unknown, unknown>): T {
+  if (!isPlainData(value)) return value;
   if (seen?.has(value)) return seen.get(value) as T;
   const twin = (Array.isArray(value) ? [...value] : { ...value }) as JsonObject;
   let known = seen?.set(value, twin);
   for (const key of Object.keys(twin)) {
     if (typeof twin[key] !== "object") continue;
     known ??= new Map().set(value, twin);
-    twin[key] = copy(twin[key], known);
+    twin[key] = deepCopy(twin[key], known);
   }
   return twin as T;
 }
 
 /** Freezes plain data in place. Frozen parts are skipped, so freezing a growing history stays cheap. */
-export function freeze<T>(value: T): T {
+export function deepFreeze<T>(value: T): T {
   const waiting: unknown[] = [value];
   while (waiting.length > 0) {
     const next = waiting.pop();
-    if (!isContainer(next) || Object.isFrozen(next)) continue;
+    if (!isPlainData(next) || Object.isFrozen(next)) continue;
     if (Array.isArray(next)) for (const item of next) waiting.push(item);
     else for (const key in next) if (typeof next[key] === "object") waiting.push(next[key]);
     Object.freeze(next);
@@ -61,20 +61,22 @@ export function freeze<T>(value: T): T {
 }
 
 /** Equality of JSON values, whatever the order of their keys. */
-export function equal(a: unknown, b: unknown): boolean {
+export function deepEqual(a: unknown, b: unknown): boolean {
   if (a === b) return true;
-  if (!isContainer(a) || !isContainer(b) || Array.isArray(a) !== Array.isArray(b)) return false;
+  if (!isPlainData(a) || !isPlainData(b) || Array.isArray(a) !== Array.isArray(b)) return false;
   const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && equal(a[key], b[key]));
+  return (
+    keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && deepEqual(a[key], b[key]))
+  );
 }
 
 /** The value as it would come back from storage. Throws on what JSON cannot hold. */
-export function throughJson(value: unknown): unknown {
+export function jsonClone(value: unknown): unknown {
   return typeof value === "string" ? value : JSON.parse(JSON.stringify(value) ?? "null");
 }
 
 /** The value that the text holds, or `undefined` if it is no JSON. */
-export function readJson(text: string): unknown {
+export function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
@@ -97,7 +99,7 @@ export function formatPath(path: Path): string {
 }
 
 /** Drops the keys whose value is `undefined`, so that an object equals its own trip through JSON. */
-export function compact<T extends object>(object: T): T {
+export function withoutUndefined<T extends object>(object: T): T {
   const present: Partial<T> = {};
   for (const key in object) if (object[key] !== undefined) present[key] = object[key];
   return present as T;

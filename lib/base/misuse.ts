@@ -3,33 +3,33 @@ import { isObject } from "./json.js";
 /** A mistake in the calling program: the one kind of error that is thrown and not reported as a stop. */
 export class Misuse extends TypeError {}
 
-export function demand(condition: unknown, message: string): asserts condition {
+export function assert(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Misuse(message);
 }
 
 /** Refuses unknown options, because a misspelt limit would otherwise be no limit. */
-export function demandOptions(owner: string, options: unknown, known: readonly string[]): void {
-  demand(isObject(options), `${owner} takes an object of options.`);
+export function assertOptions(owner: string, options: unknown, known: readonly string[]): void {
+  assert(isObject(options), `${owner} takes an object of options.`);
   for (const key of Object.keys(options)) {
     if (!known.includes(key)) throw new Misuse(`${owner} has no option \`${key}\`. It takes: ${known.join(", ")}.`);
   }
 }
 
-export function demandCount(name: string, value: unknown, least: number): void {
+export function assertCount(name: string, value: unknown, least: number): void {
   if (value === undefined || value === Infinity || (Number.isInteger(value) && Number(value) >= least)) return;
   throw new Misuse(`\`${name}\` must be a whole number of at least ${least}, not ${String(value)}.`);
 }
 
-export function demandAmount(name: string, value: unknown): void {
+export function assertAmount(name: string, value: unknown): void {
   if (value === undefined || (typeof value === "number" && value >= 0)) return;
   throw new Misuse(`\`${name}\` must be a number of at least 0, not ${String(value)}.`);
 }
 
-export function demandType(name: string, value: unknown, type: "boolean" | "function" | "string"): void {
+export function assertType(name: string, value: unknown, type: "boolean" | "function" | "string"): void {
   if (value !== undefined && typeof value !== type) throw new Misuse(`\`${name}\` must be a ${type}.`);
 }
 
-export function demandOneOf(name: string, value: unknown, allowed: readonly unknown[]): void {
+export function assertOneOf(name: string, value: unknown, allowed: readonly unknown[]): void {
   if (value === undefined || allowed.includes(value)) return;
   throw new Misuse(`\`${name}\` must be one of ${allowed.join(", ")}, not ${String(value)}.`);
 }

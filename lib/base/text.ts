@@ -1,5 +1,5 @@
 /** Shortens text without leaving half a surrogate pair, which the API refuses. */
-export function clip(text: string, length: number): string {
+export function truncate(text: string, length: number): string {
   return (text.length > length ? `${text.slice(0, length - 1)}…` : text).toWellFormed();
 }
 
@@ -23,6 +23,6 @@ export function plural(count: number, noun: string): string {
 }
 
 /** For names and labels that match without regard to case, or to spaces around them. */
-export function fold(name: string): string {
+export function foldCase(name: string): string {
   return name.trim().normalize().toLowerCase();
 }

@@ -24,7 +24,7 @@ function watch(signal: AbortSignal): Set<() => void> {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A timer that returns its own cancellation. A delay too long for `setTimeout`, which would fire at once, never fires. */
-export function after(ms: number | undefined, react: () => void): () => void {
+export function setTimer(ms: number | undefined, react: () => void): () => void {
   if (ms === undefined || ms > LONGEST_TIMER_MS) return () => {};
   const timer = setTimeout(react, ms);
   return () => clearTimeout(timer);
@@ -34,7 +34,7 @@ export function after(ms: number | undefined, react: () => void): () => void {
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   let cancels: (() => void)[] = [];
   await new Promise<void>((resolve) => {
-    cancels = [after(ms, resolve), onAbort(signal, resolve)];
+    cancels = [setTimer(ms, resolve), onAbort(signal, resolve)];
   });
   for (const cancel of cancels) cancel();
 }
@@ -47,14 +47,14 @@ export function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<
 }
 
 /** A place to wait until something has changed. */
-export class Bell {
+export class Notifier {
   #waiting: (() => void)[] = [];
 
   wait(): Promise<void> {
     return new Promise((resolve) => this.#waiting.push(resolve));
   }
 
-  ring(): void {
+  notify(): void {
     for (const resolve of this.#waiting.splice(0)) resolve();
   }
 }

@@ -2,7 +2,7 @@
 
 import { createHash, randomBytes } from "node:crypto";
 import { APIError, APIUserAbortError, RetryableError } from "@anthropic-ai/sdk";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { onAbort, sleep } from "../base/waiting.js";
 import type { Batching, Request, RequestOptions } from "../model/client.js";
 import { isRateLimit, retryAfterMs, STATUS_BY_TYPE, toRunError } from "../model/errors.js";
@@ -58,7 +58,7 @@ export class Batcher implements Batching {
   }
 
   async send(request: Request, { signal, requestKey = "" }: RequestOptions = {}): Promise<unknown> {
-    demand(!request.stream, "A batch cannot be streamed. Use `agent.run`, or a client that is no batchClient.");
+    assert(!request.stream, "A batch cannot be streamed. Use `agent.run`, or a client that is no batchClient.");
     this.#loading ??= this.#ledger.load();
     await this.#loading;
     const json = JSON.stringify(request);

@@ -1,5 +1,5 @@
 import { isObject } from "../base/json.js";
-import { demand, demandAmount, demandCount, demandOptions, demandType } from "../base/misuse.js";
+import { assert, assertAmount, assertCount, assertOptions, assertType } from "../base/misuse.js";
 import { BATCHING, type Client, intercept } from "../model/client.js";
 import { Batcher } from "./batcher.js";
 import type { Batches, BatchOptions } from "./types.js";
@@ -19,16 +19,16 @@ const OPTIONS = ["pollMs", "gatherMs", "journal", "retries", "maxRequests", "max
  */
 export function batchClient(client: Client, options: BatchOptions = {}): Client {
   const batches: unknown = Reflect.get(Object(client?.messages), "batches");
-  demand(
+  assert(
     isObject(batches),
     "Message Batches need a client with `messages.batches`, such as `new Anthropic()`. The Bedrock, Vertex and Foundry clients have none.",
   );
-  demandOptions("batchClient()", options, OPTIONS);
-  for (const name of ["pollMs", "gatherMs"] as const) demandAmount(name, options[name]);
-  for (const name of ["maxRequests", "maxBytes"] as const) demandCount(name, options[name], 1);
-  demandCount("retries", options.retries, 0);
-  demandType("journal", options.journal, "string");
-  demandType("onStatus", options.onStatus, "function");
+  assertOptions("batchClient()", options, OPTIONS);
+  for (const name of ["pollMs", "gatherMs"] as const) assertAmount(name, options[name]);
+  for (const name of ["maxRequests", "maxBytes"] as const) assertCount(name, options[name], 1);
+  assertCount("retries", options.retries, 0);
+  assertType("journal", options.journal, "string");
+  assertType("onStatus", options.onStatus, "function");
   const batcher = new Batcher(batches as unknown as Batches, options);
   const batched = intercept(client, (request, requestOptions) => batcher.send(request, requestOptions));
   // It has retried by the time that it fails.

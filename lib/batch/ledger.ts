@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { isObject } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { Journal } from "../store/journal.js";
 
@@ -31,7 +31,7 @@ export class Ledger {
     const latest = new Map<string, string>();
     const journal = new Journal(this.path, "a+");
     await journal.scan(OPENING, (line) => {
-      demand(isObject(line) && typeof line.batch === "string" && Array.isArray(line.requests), "It is not a batch.");
+      assert(isObject(line) && typeof line.batch === "string" && Array.isArray(line.requests), "It is not a batch.");
       for (const customId of line.requests) latest.set(customId, line.batch);
     });
     journal.close();

@@ -2,7 +2,7 @@ import { type ParseArgsConfig, parseArgs } from "node:util";
 import { messageOf } from "../base/text.js";
 
 /** A command line that makes no sense. It exits with 2. */
-export class UsageError extends Error {}
+export class CommandLineError extends Error {}
 
 export interface Command {
   readonly help: string;
@@ -26,7 +26,7 @@ export function parse<const Name extends string, const F extends Flags>(
     const named = Object.fromEntries(operands.map((name, at) => [name, positionals[at]])) as Record<Name, string>;
     return { ...named, ...(values as Values<F>) };
   } catch (cause) {
-    throw new UsageError(messageOf(cause).replace(/ To specify a positional.*/s, ""), { cause });
+    throw new CommandLineError(messageOf(cause).replace(/ To specify a positional.*/s, ""), { cause });
   }
 }
 
@@ -34,5 +34,5 @@ export function toNumber(flag: string, text: string | undefined, kind: "count" |
   if (text === undefined) return undefined;
   if ((kind === "count" ? /^[1-9]\d*$/ : /^\d*\.?\d+$/).test(text)) return Number(text);
   const expected = kind === "count" ? "a whole number of at least 1" : "a plain number, such as 2.50";
-  throw new UsageError(`--${flag} takes ${expected}, not "${text}".`);
+  throw new CommandLineError(`--${flag} takes ${expected}, not "${text}".`);
 }

@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { valueAt } from "../base/json.js";
 import { messageOf } from "../base/text.js";
-import { type Command, UsageError } from "./arguments.js";
-import { inert } from "./terminal.js";
+import { type Command, CommandLineError } from "./arguments.js";
+import { escapeControlCharacters } from "./terminal.js";
 
 const HELP = `Runs a Claude agent over a dataset, and reports how each run ended.
 
@@ -27,7 +27,7 @@ async function main([name = "", ...args]: string[]): Promise<number> {
   else if (["help", "--help", "-h"].includes(name)) console.log(HELP);
   else if (name === "--version")
     console.log(JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")).version);
-  else throw new UsageError(`${name ? `There is no command "${name}".` : "Name a command."}\n\n${HELP}`);
+  else throw new CommandLineError(`${name ? `There is no command "${name}".` : "Name a command."}\n\n${HELP}`);
   return 0;
 }
 
@@ -37,9 +37,9 @@ function explain(thrown: unknown): number {
     ["ENOENT", path && `There is no file ${path}.`],
     ["EISDIR", `${path ?? "One of the paths"} is a folder. Name a file.`],
   ]);
-  console.error(`finial: ${inert(plainly.get(code) ?? messageOf(thrown))}`);
-  if (thrown instanceof UsageError && COMMANDS.has(argv[0] ?? "")) console.error(`See finial ${argv[0]} --help.`);
-  return thrown instanceof UsageError ? 2 : 1;
+  console.error(`finial: ${escapeControlCharacters(plainly.get(code) ?? messageOf(thrown))}`);
+  if (thrown instanceof CommandLineError && COMMANDS.has(argv[0] ?? "")) console.error(`See finial ${argv[0]} --help.`);
+  return thrown instanceof CommandLineError ? 2 : 1;
 }
 
 // A reader that has seen enough, such as `head`, is no failure, and must not end a job.

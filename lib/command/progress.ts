@@ -2,7 +2,7 @@ import { plural } from "../base/text.js";
 import type { DatasetProgress, DatasetResult } from "../dataset/types.js";
 import { mostFirst } from "../report/counter.js";
 import { dollars, number } from "../report/figures.js";
-import { inert } from "./terminal.js";
+import { escapeControlCharacters } from "./terminal.js";
 
 const REDRAW_MS = 250;
 const PLAIN_LINE_MS = 5000;
@@ -21,7 +21,7 @@ export class ProgressLine {
   constructor(private readonly total: number | undefined) {}
 
   say(text: string): void {
-    process.stderr.write(`${this.#isLive ? CLEAR_LINE : ""}${inert(text)}\n`);
+    process.stderr.write(`${this.#isLive ? CLEAR_LINE : ""}${escapeControlCharacters(text)}\n`);
   }
 
   close(result?: DatasetResult): void {
@@ -49,7 +49,10 @@ export class ProgressLine {
     const line = [this.#rows(latest), ...waits, ...pace, ...this.#outcomes(latest)].filter(Boolean).join(" · ");
     // A log of a job that waits for hours should not fill with one line.
     const gist = [doneIn(latest), this.waitingFor, pause > 0].join();
-    if (this.#isLive) process.stderr.write(`${CLEAR_LINE}${inert(line).slice(0, (process.stderr.columns || 80) - 1)}`);
+    if (this.#isLive)
+      process.stderr.write(
+        `${CLEAR_LINE}${escapeControlCharacters(line).slice(0, (process.stderr.columns || 80) - 1)}`,
+      );
     else if (gist !== this.#drawn) this.say(line);
     this.#drawn = gist;
   }

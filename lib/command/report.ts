@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { isObject } from "../base/json.js";
-import { clip } from "../base/text.js";
+import { truncate } from "../base/text.js";
 import { cellOf, findColumn } from "../dataset/columns.js";
 import type { Run } from "../record/run.js";
 import { barsOf, confusionOf, number, percent, type Report, totalsOf } from "../report/figures.js";
@@ -9,9 +9,9 @@ import { GoldTally } from "../report/gold.js";
 import { MOST_TRANSCRIPTS, toPage } from "../report/page.js";
 import { DEFAULT_FIELD, payloadValue, summarize } from "../report/summary.js";
 import type { Entry, ResultLine, Results } from "../store/results.js";
-import { parse, UsageError } from "./arguments.js";
+import { CommandLineError, parse } from "./arguments.js";
 import { isSameFile, withResults } from "./files.js";
-import { inert, paint, table } from "./terminal.js";
+import { escapeControlCharacters, paint, table } from "./terminal.js";
 
 export const help = `finial report RESULTS [options]
 
@@ -31,9 +31,10 @@ export async function run(args: string[]): Promise<number> {
     json: { type: "boolean" },
     html: { type: "string" },
   });
-  if (html !== undefined && isSameFile(html, RESULTS)) throw new UsageError("--html would overwrite the results.");
+  if (html !== undefined && isSameFile(html, RESULTS))
+    throw new CommandLineError("--html would overwrite the results.");
   if (html !== undefined && !/\.html?$/i.test(html) && statSync(html, { throwIfNoEntry: false })?.size) {
-    throw new UsageError(`--html would overwrite ${html}. Choose a name that ends in .html.`);
+    throw new CommandLineError(`--html would overwrite ${html}. Choose a name that ends in .html.`);
   }
   await withResults(RESULTS, (results) => {
     if (existsSync(`${RESULTS}.checkpoints`))
@@ -43,7 +44,7 @@ export async function run(args: string[]): Promise<number> {
       mkdirSync(dirname(html), { recursive: true });
       writeFileSync(html, toPage(basename(RESULTS), report, sampleOf(results)));
     }
-    console.log(json ? inert(JSON.stringify(report, null, 2)) : toText(report));
+    console.log(json ? escapeControlCharacters(JSON.stringify(report, null, 2)) : toText(report));
   });
   return 0;
 }
@@ -64,13 +65,18 @@ function toReport(results: Results, field: string | undefined, column: string | 
   const summary = summarize(runs(), { by });
   const gold = column === undefined ? undefined : tally.result(column, by);
 
-  const namesIn = (value: unknown): string => clip(Object.keys(isObject(value) ? value : {}).join(", "), 300) || "none";
+  const namesIn = (value: unknown): string =>
+    truncate(Object.keys(isObject(value) ? value : {}).join(", "), 300) || "none";
   if (example && (field ?? column) !== undefined && Object.keys(summary.values).length === 0) {
-    throw new UsageError(`No payload has the field "${by}". Name one with --by: ${namesIn(example.run.payload)}.`);
+    throw new CommandLineError(
+      `No payload has the field "${by}". Name one with --by: ${namesIn(example.run.payload)}.`,
+    );
   }
   const [first] = results.entries.values();
   if (first && gold?.labelled === 0) {
-    throw new UsageError(`No row has a label in "${column}". The columns are: ${namesIn(results.read(first).row)}.`);
+    throw new CommandLineError(
+      `No row has a label in "${column}". The columns are: ${namesIn(results.read(first).row)}.`,
+    );
   }
   return { ...summary, supersededCostUsd: superseded > 1e-7 ? superseded : 0, gold };
 }
@@ -96,12 +102,13 @@ function* sampleOf(results: Results): Generator<ResultLine> {
 }
 
 function toText(report: Report): string {
-  const section = (title: string, lines: string[]): string => [paint(inert(title), "bold"), ...lines].join("\n");
+  const section = (title: string, lines: string[]): string =>
+    [paint(escapeControlCharacters(title), "bold"), ...lines].join("\n");
   const charts = barsOf(report).map(({ title, rows }) => {
     const bar = (share: number): string => "█".repeat(Math.round(share * BAR_WIDTH));
     return section(
       title,
-      table(rows.map(({ label, count, share }) => [clip(label, 60), number(count), percent(share), bar(share)])),
+      table(rows.map(({ label, count, share }) => [truncate(label, 60), number(count), percent(share), bar(share)])),
     );
   });
   const confusion = report.gold && confusionOf(report.gold);
@@ -110,7 +117,7 @@ function toText(report: Report): string {
     ...charts,
     section("Totals", table(totalsOf(report))),
     ...(confusion
-      ? [section(confusion.title, table(confusion.rows.map((row) => row.map((cell) => clip(cell, 40)))))]
+      ? [section(confusion.title, table(confusion.rows.map((row) => row.map((cell) => truncate(cell, 40)))))]
       : []),
     section("Findings", findings.length > 0 ? findings : ["  None."]),
   ].join("\n\n");

@@ -13,7 +13,7 @@ import type { DatasetOptions, DatasetResult } from "../dataset/types.js";
 import { readRows } from "../input/file.js";
 import { isEncoding } from "../input/lines.js";
 import { STOPS, type Stop } from "../record/run.js";
-import { parse, toNumber, UsageError } from "./arguments.js";
+import { CommandLineError, parse, toNumber } from "./arguments.js";
 import { isSameFile } from "./files.js";
 import { ProgressLine } from "./progress.js";
 import { oneLine } from "./terminal.js";
@@ -55,9 +55,10 @@ export async function run(args: string[]): Promise<number> {
     "poll-ms": TEXT,
   });
   const { AGENT_FILE, INPUT, out, prompt, id, encoding, batch } = flags;
-  if (!out) throw new UsageError("Name the results file with --out.");
-  if (isSameFile(out, INPUT)) throw new UsageError("--out names the input. Choose another file.");
-  if (encoding !== undefined && !isEncoding(encoding)) throw new UsageError(`There is no encoding "${encoding}".`);
+  if (!out) throw new CommandLineError("Name the results file with --out.");
+  if (isSameFile(out, INPUT)) throw new CommandLineError("--out names the input. Choose another file.");
+  if (encoding !== undefined && !isEncoding(encoding))
+    throw new CommandLineError(`There is no encoding "${encoding}".`);
   const pollMs = toNumber("poll-ms", flags["poll-ms"], "count");
   const given = {
     out,
@@ -70,15 +71,15 @@ export async function run(args: string[]): Promise<number> {
   };
   const journal = `${out}.batches`;
   if (!batch && statSync(journal, { throwIfNoEntry: false })?.size) {
-    throw new UsageError(
+    throw new CommandLineError(
       `${journal} lists batches that are paid for. Add --batch to collect them, or delete that file.`,
     );
   }
   if (prompt !== undefined && !/\{.+\}/.test(prompt))
-    throw new UsageError("--prompt names no column. Write one as {column}.");
+    throw new CommandLineError("--prompt names no column. Write one as {column}.");
   const { definition, context } = await load(AGENT_FILE);
   if (!definition.input && prompt === undefined && !/json/i.test(extname(INPUT))) {
-    throw new UsageError(
+    throw new CommandLineError(
       "Say what the model is to see of a row: --prompt '{column}', or `input` and `prompt` in the agent.",
     );
   }
@@ -116,7 +117,7 @@ export async function run(args: string[]): Promise<number> {
 
 function toStop(text: string): Stop {
   const stop = STOPS.find((name) => name === text.trim());
-  if (!stop) throw new UsageError(`--redo takes stops, and "${text}" is none. They are: ${STOPS.join(", ")}.`);
+  if (!stop) throw new CommandLineError(`--redo takes stops, and "${text}" is none. They are: ${STOPS.join(", ")}.`);
   return stop;
 }
 

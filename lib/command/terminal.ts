@@ -1,7 +1,7 @@
 const COLOURS = { bold: 1, quiet: 2, rejected: 31, good: 32, failed: 33 };
 
 /** Control characters and direction overrides are spelt out, so that text from a row or a model stays text. */
-export function inert(text: string): string {
+export function escapeControlCharacters(text: string): string {
   return text.replace(
     /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -9,7 +9,7 @@ export function inert(text: string): string {
 }
 
 export function oneLine(text: string): string {
-  return inert(text.replace(/\s+/g, " "));
+  return escapeControlCharacters(text.replace(/\s+/g, " "));
 }
 
 export function paint(text: string, colour: keyof typeof COLOURS | undefined): string {

@@ -1,6 +1,6 @@
 import { definitionOf } from "../agent/agent.js";
 import type { Agent } from "../agent/types.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
 import { runJob, type Source } from "./job.js";
 import { checkOptions } from "./options.js";
@@ -25,7 +25,7 @@ export async function runDataset<Row, Context>(
   options: DatasetOptions<Row> & (unknown extends Context ? unknown : { context: Context }),
 ): Promise<DatasetResult> {
   const definition = definitionOf(agent, "The first argument of runDataset()");
-  demand(
+  assert(
     typeof rows === "object" && rows !== null && (Symbol.iterator in rows || Symbol.asyncIterator in rows),
     "runDataset() takes rows as a list or another iterable. The `finial run` command reads files.",
   );

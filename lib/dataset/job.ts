@@ -4,9 +4,9 @@ import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Definition } from "../agent/definition.js";
 import { BadInput, type Task } from "../agent/start.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
-import { after, Bell, onAbort } from "../base/waiting.js";
+import { Notifier, onAbort, setTimer } from "../base/waiting.js";
 import { fingerprintOf } from "../loop/prefix.js";
 import { batchingOf } from "../model/client.js";
 import type { Checkpoint, Stop } from "../record/run.js";
@@ -30,12 +30,12 @@ const DEFAULT_GRACE_MS = 5000;
 const LONGEST_STRETCH_MS = 5;
 
 export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
-  demand(
+  assert(
     !Number.isFinite(definition.limits.timeMs) || !batchingOf(options.client ?? definition.client()),
     "`limits.timeMs` would end runs while their batches, which are paid for, are still waiting. Remove it, and give slow tools a `timeoutMs`.",
   );
   const { out } = options;
-  demand(
+  assert(
     existsSync(out) || !existsSync(`${out}.checkpoints`),
     `${out} is gone, but its unfinished rows are still in ${out}.checkpoints. Put it back to continue, or delete that too.`,
   );
@@ -58,7 +58,7 @@ class Job {
   readonly #stops: Partial<Record<Stop, number>> = {};
   /** Where each id was first seen. */
   readonly #seen = new Map<string, string>();
-  readonly #bell = new Bell();
+  readonly #notifier = new Notifier();
   readonly #stopping = new AbortController();
   readonly #cutOff = new AbortController();
   readonly #shared: Shared;
@@ -102,10 +102,10 @@ class Job {
       .catch((error) => this.#fail(error))
       .finally(() => {
         isFed = true;
-        this.#bell.ring();
+        this.#notifier.notify();
       });
     // A job that has stopped does not wait for a source that is slow to give its next row.
-    while (this.#counts.running > 0 || !(isFed || this.#stopped)) await this.#bell.wait();
+    while (this.#counts.running > 0 || !(isFed || this.#stopped)) await this.#notifier.wait();
     await batchingOf(this.#shared.client)?.uploads();
     stopWatching();
     this.#cancelGrace();
@@ -119,7 +119,7 @@ class Job {
     let number = 0;
     let breathedAt = performance.now();
     for await (const source of sources) {
-      while (this.#counts.running >= concurrency && !this.#stopped) await this.#bell.wait();
+      while (this.#counts.running >= concurrency && !this.#stopped) await this.#notifier.wait();
       // Rows that never wait on the outside would starve the lock's timer and the garbage collector's tasks.
       if (performance.now() - breathedAt > LONGEST_STRETCH_MS) breathedAt = await nextTick(performance.now());
       if (this.#stopped) this.#isShort = true;
@@ -185,7 +185,7 @@ class Job {
       .catch((error) => this.#fail(error))
       .finally(() => {
         this.#counts.running--;
-        this.#bell.ring();
+        this.#notifier.notify();
       });
   }
 
@@ -215,10 +215,10 @@ class Job {
     this.#stopped = why;
     if (why === "interrupted") {
       this.#stopping.abort();
-      this.#cancelGrace = after(this.options.graceMs ?? DEFAULT_GRACE_MS, () => this.#cutOff.abort());
+      this.#cancelGrace = setTimer(this.options.graceMs ?? DEFAULT_GRACE_MS, () => this.#cutOff.abort());
     }
     this.#shared.gate.close();
-    this.#bell.ring();
+    this.#notifier.notify();
   }
 
   #fail(error: unknown): void {

@@ -6,7 +6,7 @@ import { start, type Task } from "../agent/start.js";
 import { sleep } from "../base/waiting.js";
 import { batchingOf, type Client, intercept, type Request, type RequestOptions } from "../model/client.js";
 import { isFatal, isRateLimit, retryAfterMs, toRunError } from "../model/errors.js";
-import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
+import { type Checkpoint, isTransient, type Run, startsCalls } from "../record/run.js";
 import type { Checkpoints, Unfinished } from "../store/checkpoints.js";
 import type { Gate } from "./gate.js";
 
@@ -116,7 +116,7 @@ export async function runRow(
       heldMs = 0;
       const run = await (latest ? resume(definition, latest, options, task) : start(definition, task, options));
       account(run.costUsd);
-      if (isSetAside || (signal.aborted && failedInPassing(run))) return undefined;
+      if (isSetAside || (signal.aborted && isTransient(run))) return undefined;
       // Time lost at the gate is not the row's fault, so it goes on with its time limit started anew.
       const ranOutOfTime = run.stop === "deadline" || run.error?.name === "deadline";
       if (!ranOutOfTime || heldMs <= (definition.limits.timeMs ?? Infinity) / 10) return run;

@@ -3,8 +3,8 @@
 import type { Definition } from "../agent/definition.js";
 import { BadInput, type Task, toTask } from "../agent/start.js";
 import { isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
-import { demand } from "../base/misuse.js";
-import { clip, isBlank, messageOf } from "../base/text.js";
+import { assert } from "../base/misuse.js";
+import { isBlank, messageOf, truncate } from "../base/text.js";
 import { toJson } from "../schema/source.js";
 import { cellOf, findColumn } from "./columns.js";
 
@@ -30,7 +30,7 @@ export function rowToJson(row: unknown): string {
 }
 
 export function idOf(row: unknown, column: string): string {
-  const id = demandCell(row, column);
+  const id = assertCell(row, column);
   if (Number.isSafeInteger(id)) return String(id);
   // A copy, because a slice would keep the text around it in memory for as long as the id is.
   if (typeof id === "string" && !isBlank(id)) return structuredClone(id.trim());
@@ -38,11 +38,11 @@ export function idOf(row: unknown, column: string): string {
   throw new BadInput(`The id in \`${column}\` ${fault}.`);
 }
 
-function demandCell(row: unknown, column: string): unknown {
+function assertCell(row: unknown, column: string): unknown {
   const cell = cellOf(row, column);
   if (cell !== undefined) return cell;
   const columns = isObject(row) ? Object.keys(row).join(", ") : "";
-  throw new BadInput(`The column \`${column}\` is missing. The row has: ${clip(columns, 300) || "no columns"}.`);
+  throw new BadInput(`The column \`${column}\` is missing. The row has: ${truncate(columns, 300) || "no columns"}.`);
 }
 
 /** The columns without which no row can be run. */
@@ -52,7 +52,7 @@ export function neededColumns(definition: Definition, prompt: Prompt | undefined
 
 function placeholdersIn(template: string): string[] {
   const columns = [...template.matchAll(PLACEHOLDER)].flatMap(([, column]) => column ?? []);
-  demand(columns.length > 0, "The prompt names no column, so every row would ask the same. Write one as {column}.");
+  assert(columns.length > 0, "The prompt names no column, so every row would ask the same. Write one as {column}.");
   return columns;
 }
 
@@ -66,7 +66,7 @@ export function taskMaker(definition: Definition, prompt: Prompt | undefined): (
     return { ...(!isClosed && row), ...Object.fromEntries(declared) };
   };
   return async (row) => {
-    demand(
+    assert(
       definition.input || prompt !== undefined || !isObject(row),
       "Nothing says what the model is to see of a row. Give a prompt such as '{text}', or give the agent `input` and `prompt`.",
     );
@@ -85,7 +85,7 @@ export function taskMaker(definition: Definition, prompt: Prompt | undefined): (
 function render(template: string, row: unknown): string {
   return template.replace(PLACEHOLDER, (braces, column: string | undefined) => {
     if (column === undefined) return braces.charAt(0);
-    const cell = demandCell(row, column) ?? "";
+    const cell = assertCell(row, column) ?? "";
     return typeof cell === "string" ? cell : JSON.stringify(cell);
   });
 }

@@ -1,7 +1,7 @@
 // What earlier starts of a job have made of a row.
 
 import { BadInput, type Task } from "../agent/start.js";
-import { equal } from "../base/json.js";
+import { deepEqual } from "../base/json.js";
 import { fingerprintOf } from "../loop/prefix.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import type { Checkpoints } from "../store/checkpoints.js";
@@ -35,13 +35,13 @@ export async function standingOf(
   if (!record) return { task: await toTask() };
 
   const isRedone = line && entry && redo.includes(entry);
-  const doneWith = line && !entry?.failedInPassing && !isRedone ? line.run.stop : undefined;
+  const doneWith = line && !entry?.isTransient && !isRedone ? line.run.stop : undefined;
   const isSameRow = digest === (unfinished?.row ?? fingerprintOf(JSON.stringify(line?.row ?? null)));
   if (doneWith && isSameRow) return doneWith;
 
   const task = await toTask();
   // A change that the model would not see, such as a corrected label, leaves the run as good as it was.
-  if (isSameRow || equal(task.messages, record.messages.slice(0, record.progress.inputMessages ?? 1))) {
+  if (isSameRow || deepEqual(task.messages, record.messages.slice(0, record.progress.inputMessages ?? 1))) {
     return doneWith ?? { task, from: isRedone ? undefined : record };
   }
   if (isNumbered) {

@@ -1,6 +1,6 @@
 // Finds a table's header and separator by the columns that the job needs.
 
-import { clip, fold, isBlank } from "../base/text.js";
+import { foldCase, isBlank, truncate } from "../base/text.js";
 import { type Dialect, split } from "./cells.js";
 import type { Line } from "./lines.js";
 
@@ -19,7 +19,7 @@ const named = ({ names }: Pick<Header, "names">): string[] => names.filter((name
 /** The first line that names every needed column. A title or a note above it is passed over. */
 export function findHeader(path: string, head: Line[], needed: string[]): Header {
   const missingFrom = ({ names }: Header): string[] =>
-    needed.filter((name) => !names.some((own) => fold(own) === fold(name)));
+    needed.filter((name) => !names.some((own) => foldCase(own) === foldCase(name)));
   const readings = head.flatMap(({ text }, at) =>
     DELIMITERS.map((delimiter) => read(head.slice(at), delimiter))
       .filter((reading) => named(reading).length > 0 && !/^sep=.$/i.test(text))
@@ -36,14 +36,14 @@ export function findHeader(path: string, head: Line[], needed: string[]): Header
     const score = (reading: Header): number => Math.min(named(reading).length, 2) - 3 * missingFrom(reading).length;
     const [nearest] = readings.filter((reading) => !isData(reading, head)).sort((a, b) => score(b) - score(a));
     const missing = (nearest ? missingFrom(nearest) : needed).map((name) => `\`${name}\``).join(" or ");
-    const has = clip(nearest ? named(nearest).join(", ") : "nothing", 300);
+    const has = truncate(nearest ? named(nearest).join(", ") : "nothing", 300);
     const passedOver = readings.find((reading) => missingFrom(reading).length === 0);
     const hint = passedOver ? ` If the header is line ${passedOver.number}, put an empty line above it.` : "";
     throw new Error(
       `${path}, line ${nearest?.number ?? 1}: There is no column ${missing}. The header has: ${has}.${hint}`,
     );
   }
-  const folded = named(header).map(fold);
+  const folded = named(header).map(foldCase);
   const twice = folded.find((name, at) => folded.indexOf(name) !== at);
   if (twice) throw new Error(`${path}, line ${header.number}: Two columns are named \`${twice}\`. Rename one.`);
   return header;
@@ -64,7 +64,7 @@ function read(lines: Line[], delimiter: string): Header {
 
 /** A row can hold a column's name as a value. It shows by the lines just above it, which are as wide as it is. */
 function isData(reading: Header, head: Line[]): boolean {
-  if (reading.names.some((name) => fold(name) === "id")) return false;
+  if (reading.names.some((name) => foldCase(name) === "id")) return false;
   const width = named(reading).length;
   const isAlike = (back: number): boolean => {
     const line = head.find(({ number }) => number === reading.number - back);

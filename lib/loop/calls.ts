@@ -1,6 +1,6 @@
 // What happens when the model calls tools.
 
-import { equal } from "../base/json.js";
+import { deepEqual } from "../base/json.js";
 import { calling, finishing, rejection } from "../base/wording.js";
 import type { ToolUse } from "../record/content.js";
 import type { Call, Ending } from "../record/run.js";
@@ -39,7 +39,7 @@ async function judgeFinishes(
 ): Promise<Verdict | undefined> {
   const { plan, state } = session;
   if (!first || !plan.finish) return undefined;
-  if (twins.some(({ input }) => !equal(input, first.input))) return rejectAs(first.input, finishing.conflicting);
+  if (twins.some(({ input }) => !deepEqual(input, first.input))) return rejectAs(first.input, finishing.conflicting);
   if (!hasOthers || plan.finishWithOthers === "accept") return judgePayload(session, plan.finish, first.input);
   const previous = state.turns.findLast(({ decision }) => !["open", "retry", "continue"].includes(decision));
   const wasFinish = usesOf(state, previous).map(({ name }) => name === plan.finishName);

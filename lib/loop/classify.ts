@@ -1,4 +1,4 @@
-import { compact } from "../base/json.js";
+import { withoutUndefined } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 import type { Reply } from "../model/reply.js";
 import { textsOf, toolUses } from "../record/content.js";
@@ -28,7 +28,7 @@ export function classify(reply: Reply, { turns, atCeiling, wantsJson, finalCall 
   const texts = textsOf(content);
   const stop = (stop: Stop): Decision => ({
     kind: "stop",
-    ending: compact({ stop, partial: texts.join("") || undefined, stopDetails, error: broken }),
+    ending: withoutUndefined({ stop, partial: texts.join("") || undefined, stopDetails, error: broken }),
   });
   const retry = (reason: string): Decision => ({ kind: "retry", reason });
 

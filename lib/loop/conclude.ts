@@ -1,4 +1,4 @@
-import { compact, freeze } from "../base/json.js";
+import { deepFreeze, withoutUndefined } from "../base/json.js";
 import { calling } from "../base/wording.js";
 import type { Ending, Run, RunError } from "../record/run.js";
 import { abandonCalls } from "./answers.js";
@@ -24,7 +24,7 @@ export function conclude(session: Session, ending: Ending): Run {
   if (after || ending.stop === "finish") progress.finalCall = undefined;
   const outcome = after ? afterFinalCall(after, ending) : ending;
   // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.
-  return freeze(Object.assign(snapshot(state), compact(outcome))) as Run;
+  return deepFreeze(Object.assign(snapshot(state), withoutUndefined(outcome))) as Run;
 }
 
 function afterFinalCall(after: Ending, ending: Ending): Ending {

@@ -1,8 +1,8 @@
 // Runs one call of one tool.
 
 import { isObject, isTooDeep } from "../base/json.js";
-import { clip, messageOf } from "../base/text.js";
-import { after } from "../base/waiting.js";
+import { messageOf, truncate } from "../base/text.js";
+import { setTimer } from "../base/waiting.js";
 import { calling } from "../base/wording.js";
 import type { ToolUse } from "../record/content.js";
 import { type Call, hasPayload, type Run, VERSION } from "../record/run.js";
@@ -49,7 +49,7 @@ function race(session: Session, ready: ReadyCall): Promise<Call> {
       settle(failed(use, why));
       controller.abort();
     };
-    const cancelTimer = after(tool.timeoutMs, () => abandon(calling.timedOut(tool.timeoutMs ?? 0)));
+    const cancelTimer = setTimer(tool.timeoutMs, () => abandon(calling.timedOut(tool.timeoutMs ?? 0)));
     session.running.add(abandon);
     const about = {
       callId: use.id,
@@ -58,7 +58,7 @@ function race(session: Session, ready: ReadyCall): Promise<Call> {
       [CONTROLLER]: controller,
     };
     const fail = (thrown: unknown): void =>
-      settle(failed(use, calling.failed(clip(messageOf(thrown), MAX_ERROR_LENGTH))));
+      settle(failed(use, calling.failed(truncate(messageOf(thrown), MAX_ERROR_LENGTH))));
     try {
       Promise.resolve(tool.run(checked.value, withSignal(about))).then(
         (returned) => (returned instanceof Error ? fail(returned) : settle(toCall(ready, returned))),
@@ -93,7 +93,7 @@ function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
     if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
     return { id: use.id, name: use.name, input: checked.input, ok: true, result };
   } catch (thrown) {
-    return failed(use, calling.unencodable(clip(messageOf(thrown), MAX_ERROR_LENGTH)));
+    return failed(use, calling.unencodable(truncate(messageOf(thrown), MAX_ERROR_LENGTH)));
   }
 }
 

@@ -1,7 +1,7 @@
-import { equal } from "../base/json.js";
+import { deepEqual } from "../base/json.js";
 import { blocksOf, toolResults } from "../record/content.js";
 import type { Ending, Turn } from "../record/run.js";
-import { wholeInput } from "../record/usage.js";
+import { totalInput } from "../record/usage.js";
 import { usesOf } from "./answers.js";
 import type { Session, State } from "./session.js";
 
@@ -23,7 +23,7 @@ export function guard(session: Session): Ending | undefined {
 }
 
 function overBudget({ state: { usage, costUsd }, limits, parent }: Session): Ending | undefined {
-  if (wholeInput(usage) + usage.outputTokens >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
+  if (totalInput(usage) + usage.outputTokens >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
   if ((costUsd ?? 0) >= (limits.costUsd ?? Infinity)) return { stop: "cost_budget" };
   return parent && overBudget(parent);
 }
@@ -48,5 +48,5 @@ function isRepeat(state: State, a: Turn | undefined, b: Turn | undefined): boole
   const inputs = (turn: Turn): unknown => usesOf(state, turn).map(({ name, input }) => [name, input]);
   const results = ({ message = 0 }: Turn): unknown =>
     toolResults(blocksOf(state.messages[message + 1])).map(({ content }) => content);
-  return equal(inputs(a), inputs(b)) && equal(results(a), results(b));
+  return deepEqual(inputs(a), inputs(b)) && deepEqual(results(a), results(b));
 }

@@ -1,6 +1,6 @@
 // What ends a run from outside: its signals and its deadline.
 
-import { after, onAbort } from "../base/waiting.js";
+import { onAbort, setTimer } from "../base/waiting.js";
 import type { Ending } from "../record/run.js";
 import type { Session } from "./session.js";
 import { partialOf, record } from "./step.js";
@@ -26,7 +26,7 @@ export function untilHalted(session: Session, loop: (session: Session) => Promis
     session.signal = controller.signal;
     session.halt = halt;
     cancels = signals.map((signal) => onAbort(signal, () => halt(parent?.halted ?? "interrupted")));
-    cancels.push(after(limits.timeMs, () => halt("deadline")));
+    cancels.push(setTimer(limits.timeMs, () => halt("deadline")));
     loop(session).then(resolve, reject);
   }).finally(() => {
     for (const cancel of cancels) cancel();

@@ -1,7 +1,7 @@
 // The one pipeline that every payload passes, whichever exit it came by: the schema, then `verify`.
 
-import { compact, copy, freeze, valueAt } from "../base/json.js";
-import { clip, isBlank } from "../base/text.js";
+import { deepCopy, deepFreeze, valueAt, withoutUndefined } from "../base/json.js";
+import { isBlank, truncate } from "../base/text.js";
 import { finishing } from "../base/wording.js";
 import type { Ending, Rejected } from "../record/run.js";
 import type { Checked, Contract } from "../schema/contract.js";
@@ -18,20 +18,20 @@ export async function judgePayload(session: Session, contract: Contract, input: 
   stayAlive(session);
   if (checked.issues) return { rejected: { input, issues: checked.issues } };
 
-  const payload = freeze(copy(checked.value));
+  const payload = deepFreeze(deepCopy(checked.value));
   const objection = session.plan.verify && (await verify(session, payload));
   if (session.halted) stayAlive(session);
   if (objection) return rejectAs(input, objection);
   noteRepairs(session, checked);
   const answer = valueAt(payload, ["answer"]);
   const output = typeof answer === "string" ? answer : undefined;
-  return { ending: compact({ stop: "finish", payload, payloadInput: checked.input, output }) };
+  return { ending: withoutUndefined({ stop: "finish", payload, payloadInput: checked.input, output }) };
 }
 
 async function verify({ plan, state, input, context }: Session, payload: unknown): Promise<string | undefined> {
   const evidence = {
-    calls: freeze([...state.calls]),
-    messages: freeze([...state.messages]),
+    calls: deepFreeze([...state.calls]),
+    messages: deepFreeze([...state.messages]),
     context,
     get input(): unknown {
       if (input instanceof LostInput) throw input;
@@ -41,7 +41,7 @@ async function verify({ plan, state, input, context }: Session, payload: unknown
   return callBack("verify", async () => {
     const verdict = await plan.verify?.(payload, evidence);
     if (verdict === undefined || verdict === null || verdict === true) return undefined;
-    if (typeof verdict === "string" && !isBlank(verdict)) return clip(verdict, 1500);
+    if (typeof verdict === "string" && !isBlank(verdict)) return truncate(verdict, 1500);
     if (typeof verdict === "string" || verdict === false) return finishing.unverified;
     // An Error or a list of problems that was returned and not thrown must never pass as approval.
     throw new TypeError("return a string or false to reject, and true or nothing to accept.");

@@ -1,5 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { compact, extend } from "../base/json.js";
+import { extend, withoutUndefined } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 
 export type System = string | Anthropic.TextBlockParam[];
@@ -25,7 +25,7 @@ export function toPrefix(given: System | undefined, tools: Anthropic.ToolUnion[]
   const blocks = typeof given === "string" ? [{ type: "text" as const, text: given }] : (given ?? []);
   const system = blocks.filter(({ text }) => !isBlank(text));
   const head = (system: System, tools: Anthropic.ToolUnion[]): Head =>
-    compact({ system: system.length > 0 ? system : undefined, tools: tools.length > 0 ? tools : undefined });
+    withoutUndefined({ system: system.length > 0 ? system : undefined, tools: tools.length > 0 ? tools : undefined });
   // A deferred tool is no part of the prefix, and takes no mark.
   const lastTool = tools.findLastIndex((tool) => !("defer_loading" in tool && tool.defer_loading));
   return {

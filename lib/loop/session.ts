@@ -1,6 +1,6 @@
 // A run while it is alive: its JSON state, and the things around that state which are never stored.
 
-import { compact, extend, freeze } from "../base/json.js";
+import { deepFreeze, extend, withoutUndefined } from "../base/json.js";
 import type { Assembly } from "../model/assembly.js";
 import type { Client } from "../model/client.js";
 import type { Call, Checkpoint, Ending, Message, Open, Progress, Turn, Usage } from "../record/run.js";
@@ -84,7 +84,7 @@ export function stayAlive(session: Session): void {
 export function emit(session: Session, event: RunEvent): void {
   if (!session.onEvent || (session.halted && event.type !== "stop")) return;
   try {
-    const returned = session.onEvent(freeze(event));
+    const returned = session.onEvent(deepFreeze(event));
     if (returned instanceof Promise) returned.catch(() => {});
   } catch {
     // A listener never harms a run.
@@ -93,14 +93,14 @@ export function emit(session: Session, event: RunEvent): void {
 
 export function snapshot(state: State, progress: Progress = state.progress): Checkpoint {
   const { messages, turns, calls } = state;
-  return compact(
+  return withoutUndefined(
     extend(state, {
       messages: [...messages],
       steps: turns.length,
       apiStopReason: turns.at(-1)?.apiStopReason ?? null,
       turns: [...turns],
       calls: [...calls],
-      progress: compact(progress),
+      progress: withoutUndefined(progress),
     }),
   );
 }
@@ -109,7 +109,7 @@ export function snapshot(state: State, progress: Progress = state.progress): Che
 export function checkpoint(session: Session, open?: Open): Promise<void> | undefined {
   const { onCheckpoint, state } = session;
   if (!onCheckpoint) return undefined;
-  const frozen = freeze(snapshot(state, open && extend(state.progress, { open })));
+  const frozen = deepFreeze(snapshot(state, open && extend(state.progress, { open })));
   const save = (): unknown => !session.halted && callBack("onCheckpoint", () => onCheckpoint(frozen));
   session.saving = Promise.resolve(session.saving).then(save);
   return session.saving.then(() => stayAlive(session));

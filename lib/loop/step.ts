@@ -1,6 +1,6 @@
 // One paid call: ask the model, count the reply, and put it where it belongs.
 
-import { compact } from "../base/json.js";
+import { withoutUndefined } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 import { sleep } from "../base/waiting.js";
 import { ask, type Streaming } from "../model/ask.js";
@@ -60,7 +60,7 @@ export function record(session: Session, reply: Reply, decision: Decision, asked
 
   const isKept = decision.kind !== "retry" && decision.kind !== "stop";
   const content = isKept && !progress.finalCall ? sendable(reply.content, messages) : [];
-  const turn: Turn = compact({
+  const turn: Turn = withoutUndefined({
     requestId: reply.requestId,
     usage,
     ms: Math.round(performance.now() - askedAt),
@@ -105,7 +105,7 @@ function failure({ state: { turns, progress } }: Session, error: RunError): Endi
   if (progress.cutOffs === 0 || !isCapRefused(error)) return { stop: "api_error", error };
   // A resumed run goes back to the last cap that the model took.
   progress.cutOffs--;
-  return compact({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)) });
+  return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)) });
 }
 
 export function partialOf(turn: Turn | undefined): string | undefined {

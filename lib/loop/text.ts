@@ -1,6 +1,6 @@
 // What happens when the model ends its turn in text.
 
-import { isTooDeep, readJson } from "../base/json.js";
+import { isTooDeep, tryParseJson } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 import { finishing, rejection } from "../base/wording.js";
 import type { Ending, Message } from "../record/run.js";
@@ -44,7 +44,7 @@ export function remind(state: State, finishName: string): void {
 
 async function actOnJson(session: Session, contract: Contract, text: string): Promise<Ending | undefined> {
   const { messages, progress } = session.state;
-  const input = readJson(text);
+  const input = tryParseJson(text);
   let verdict =
     input === undefined
       ? rejectAs(text, finishing.notJson(preview(text)))

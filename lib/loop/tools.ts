@@ -1,7 +1,7 @@
 // Takes a turn's calls of the user's tools through their checks and approvals, and runs them.
 
 import { extend } from "../base/json.js";
-import { clip } from "../base/text.js";
+import { truncate } from "../base/text.js";
 import { calling, rejection } from "../base/wording.js";
 import type { ToolUse } from "../record/content.js";
 import type { FailedCall, OpenCalls, PendingCall } from "../record/run.js";
@@ -53,7 +53,7 @@ async function prepare(session: Session, use: ToolUse): Promise<Prepared> {
 
   if (!tool) {
     const names = [...tools.keys(), ...(finishName ? [finishName] : [])];
-    return refuse(calling.unknown(clip(use.name, 130), listNames(names)));
+    return refuse(calling.unknown(truncate(use.name, 130), listNames(names)));
   }
   if (hasBegun && !tool.idempotent) return refuse(calling.outcomeUnknown);
   const approval = approvals.findLast(({ id }) => id === use.id)?.approval;

@@ -2,7 +2,7 @@
 
 import { type Attributes, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { type Call, hasPayload, type Run } from "../record/run.js";
-import { wholeInput } from "../record/usage.js";
+import { totalInput } from "../record/usage.js";
 
 const tracer = (): ReturnType<typeof trace.getTracer> => trace.getTracer("finial");
 
@@ -18,7 +18,7 @@ export function traceRun(id: string, model: string, work: (isTraced: boolean) =>
       "finial.stop": run.stop,
       "finial.steps": run.steps,
       "finial.cost_usd": run.costUsd,
-      "gen_ai.usage.input_tokens": wholeInput(run.usage),
+      "gen_ai.usage.input_tokens": totalInput(run.usage),
       "gen_ai.usage.output_tokens": run.usage.outputTokens,
     });
     if (!hasPayload(run) && run.stop !== "end_turn" && run.stop !== "needs_approval") fail(span, run.stop);

@@ -1,7 +1,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { isObject, valueAt } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
-import { clip } from "../base/text.js";
+import { truncate } from "../base/text.js";
 import type { RunError } from "../record/run.js";
 import { Assembly, type StreamListener } from "./assembly.js";
 import type { Client, Request, RequestOptions } from "./client.js";
@@ -69,7 +69,7 @@ function timeoutFor(client: Client, maxTokens: number): RequestOptions {
 }
 
 function notAMessage(body: unknown, requestId: unknown, client: Client): Reply | RunError {
-  const shown = clip(withoutKeys(JSON.stringify(body) ?? "nothing", client), 200);
+  const shown = truncate(withoutKeys(JSON.stringify(body) ?? "nothing", client), 200);
   const error = { name: "NotAMessage", message: `The reply was no message: ${shown}`, retryable: true };
   // One that has usage was billed, and so must be counted.
   const billed = isObject(body) && isObject(body.usage) && toReply({ ...body, content: [] }, requestId);

@@ -1,5 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { type JsonObject, readJson } from "../base/json.js";
+import { type JsonObject, tryParseJson } from "../base/json.js";
 import type { RunError } from "../record/run.js";
 import { type Reply, toReply } from "./reply.js";
 
@@ -104,7 +104,7 @@ export class Assembly {
     const json = this.#unclosed.get(block);
     this.#unclosed.delete(block);
     if (!json) return;
-    const input = readJson(json);
+    const input = tryParseJson(json);
     if (input === undefined) this.#badJson = true;
     else block.input = input;
   }

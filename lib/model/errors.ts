@@ -1,5 +1,5 @@
-import { compact, isObject } from "../base/json.js";
-import { clip, messageOf } from "../base/text.js";
+import { isObject, withoutUndefined } from "../base/json.js";
+import { messageOf, truncate } from "../base/text.js";
 import type { RunError } from "../record/run.js";
 import type { Client } from "./client.js";
 
@@ -22,9 +22,9 @@ export function toRunError(thrown: unknown, client?: Client): RunError {
   const { name, status, type, requestID } = isObject(thrown) ? thrown : ({} as Record<string, unknown>);
   const code = typeof status === "number" ? status : STATUS_BY_TYPE[String(type)];
   const isConnection = /^(APIConnection|Retryable)/.test(String(name));
-  return compact({
+  return withoutUndefined({
     name: typeof name === "string" ? name : "Error",
-    message: clip(withoutKeys(messageOf(thrown), client), 2000),
+    message: truncate(withoutKeys(messageOf(thrown), client), 2000),
     retryable: code === undefined ? isConnection : [408, 409, 429].includes(code) || code >= 500,
     status: typeof status === "number" ? status : undefined,
     requestId: typeof requestID === "string" ? requestID : undefined,

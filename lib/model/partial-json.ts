@@ -1,4 +1,4 @@
-import { MAX_DEPTH, readJson } from "../base/json.js";
+import { MAX_DEPTH, tryParseJson } from "../base/json.js";
 
 /** The most that can be read from JSON that is still arriving. For display only. */
 export function readPartialJson(json: string): unknown {
@@ -19,5 +19,5 @@ export function readPartialJson(json: string): unknown {
     }
   }
   if (closers.length > MAX_DEPTH) return undefined;
-  return readJson(`${json}${inString ? '"' : ""}${closers}`) ?? readJson(json.slice(0, cut) + lastWhole);
+  return tryParseJson(`${json}${inString ? '"' : ""}${closers}`) ?? tryParseJson(json.slice(0, cut) + lastWhole);
 }

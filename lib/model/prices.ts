@@ -1,6 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import type { Usage } from "../record/run.js";
-import { wholeInput } from "../record/usage.js";
+import { totalInput } from "../record/usage.js";
 
 /** US dollars per million tokens. */
 export interface Price {
@@ -62,7 +62,7 @@ export function costOf(billed: ApiUsage, price: Price, usage: Usage = toUsage(bi
     (usage.cacheWriteTokens - hourWrites) * (price.cacheWrite ?? price.input * 1.25) +
     hourWrites * price.input * 2;
   const factor =
-    (price.longInput && wholeInput(usage) > price.longInput.above ? price.longInput.factor : 1) *
+    (price.longInput && totalInput(usage) > price.longInput.above ? price.longInput.factor : 1) *
     (billed.service_tier === "batch" ? 0.5 : 1) *
     (billed.inference_geo === "us" ? 1.1 : 1);
   return (perMillion * factor) / 1e6 + amount(billed.server_tool_use?.web_search_requests) * WEB_SEARCH_USD;

@@ -1,5 +1,5 @@
 import type { Queue, Worker } from "bullmq";
-import { after } from "../base/waiting.js";
+import { setTimer } from "../base/waiting.js";
 
 const LAST_COMMANDS_MS = 3000;
 
@@ -7,7 +7,7 @@ const LAST_COMMANDS_MS = 3000;
 export async function close(side: Queue | Worker, graceMs: number = 0): Promise<void> {
   let cancel = (): void => {};
   const isLate = new Promise((resolve) => {
-    cancel = after(graceMs + LAST_COMMANDS_MS, () => resolve(true));
+    cancel = setTimer(graceMs + LAST_COMMANDS_MS, () => resolve(true));
   });
   if (await Promise.race([side.close(), isLate]).finally(cancel)) side.disconnect().catch(() => {});
 }

@@ -2,7 +2,7 @@
 
 import type { Job, Queue, Worker } from "bullmq";
 import type { ResumeOptions } from "../agent/types.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { serialise } from "../record/parse.js";
 import { type Checkpoint, VERSION } from "../record/run.js";
 
@@ -28,12 +28,12 @@ export type RunJob = Job<JobData>;
 
 /** BullMQ refuses ids such as `42` and `a:b`. */
 export function toJobId(id: string): string {
-  demand(typeof id === "string" && id !== "" && id.isWellFormed(), "A run's id must be text, and not empty.");
+  assert(typeof id === "string" && id !== "" && id.isWellFormed(), "A run's id must be text, and not empty.");
   return `run-${encodeURIComponent(id)}`;
 }
 
 export function dataOf({ data, id }: RunJob): JobData {
-  demand(data?.version === VERSION, `Job ${id} is not finial's, or was written by a newer finial.`);
+  assert(data?.version === VERSION, `Job ${id} is not finial's, or was written by a newer finial.`);
   return data;
 }
 

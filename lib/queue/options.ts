@@ -1,6 +1,6 @@
 import type { ConnectionOptions } from "bullmq";
 import type { ResumeOptions } from "../agent/types.js";
-import { demand, demandOptions, demandType } from "../base/misuse.js";
+import { assert, assertOptions, assertType } from "../base/misuse.js";
 import type { Client } from "../model/client.js";
 import type { Call, Checkpoint, Run } from "../record/run.js";
 
@@ -72,8 +72,8 @@ export interface Producer<P = unknown, Input = unknown, C extends Call = Call> {
 }
 
 export function checkQueueOptions(owner: string, options: QueueOptions, own: string[]): void {
-  demandOptions(owner, options, ["queue", "connection", "prefix", "onError", ...own]);
-  demand(typeof options.queue === "string" && options.queue !== "", `${owner} needs \`queue\`, a name.`);
-  demand(typeof options.connection === "object", `${owner} needs \`connection\`, such as { host, port }.`);
-  demandType("onError", options.onError, "function");
+  assertOptions(owner, options, ["queue", "connection", "prefix", "onError", ...own]);
+  assert(typeof options.queue === "string" && options.queue !== "", `${owner} needs \`queue\`, a name.`);
+  assert(typeof options.connection === "object", `${owner} needs \`connection\`, such as { host, port }.`);
+  assertType("onError", options.onError, "function");
 }

@@ -3,8 +3,8 @@ import { definitionOf } from "../agent/agent.js";
 import { checkOrder, restore } from "../agent/resume.js";
 import { checkTags, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
-import { equal, throughJson } from "../base/json.js";
-import { demand, demandCount, demandOptions } from "../base/misuse.js";
+import { deepEqual, jsonClone } from "../base/json.js";
+import { assert, assertCount, assertOptions } from "../base/misuse.js";
 import { sleep, unlessAborted } from "../base/waiting.js";
 import { checkResult } from "../record/parse.js";
 import { type Call, type Run, VERSION } from "../record/run.js";
@@ -32,7 +32,7 @@ export function createProducer<P, Input, C extends Call>(
 export function createProducer(agent: unknown, options: ProducerOptions): Producer {
   const definition = definitionOf(agent, "The first argument of createProducer()");
   checkQueueOptions("createProducer()", options, ["retries"]);
-  demandCount("retries", options.retries, 0);
+  assertCount("retries", options.retries, 0);
   const { connection, prefix, onError, retries = DEFAULT_RETRIES } = options;
   const queue = new Queue(options.queue, { connection, ...(prefix !== undefined && { prefix }) });
   if (onError) queue.on("error", onError);
@@ -40,7 +40,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
 
   async function find(id: string): Promise<RunJob> {
     const job = await queue.getJob(toJobId(id));
-    demand(job, `The queue ${queue.name} has no run with the id ${JSON.stringify(id)}.`);
+    assert(job, `The queue ${queue.name} has no run with the id ${JSON.stringify(id)}.`);
     return job;
   }
 
@@ -74,10 +74,10 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
 
   return {
     async enqueue(id, given, about = {}) {
-      demandOptions("enqueue()", about, ["labels", "row"]);
+      assertOptions("enqueue()", about, ["labels", "row"]);
       checkTags(about);
       // As the worker will see it.
-      const input = throughJson(given);
+      const input = jsonClone(given);
       await toTask(definition, input);
       const data: JobData = { round: 1, version: VERSION, id, input, ...about };
       const backoff = { type: "exponential", delay: FIRST_RETRY_MS, jitter: 0.5 };
@@ -87,7 +87,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
         backoff,
       });
       // BullMQ ignores a duplicate in silence, and the first input's result would pass for this one's.
-      demand(equal(dataOf(await find(id)).input, input), `The id ${JSON.stringify(id)} is taken by another input.`);
+      assert(deepEqual(dataOf(await find(id)).input, input), `The id ${JSON.stringify(id)} is taken by another input.`);
     },
 
     // Raced, because a command waits for as long as Redis is away.
@@ -95,18 +95,18 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       unlessAborted(signal, unlessAborted(closing.signal, poll(id, [signal, closing.signal]))),
 
     async resume(id, order = {}) {
-      demandOptions("resume()", order, ["message", "approvals"]);
+      assertOptions("resume()", order, ["message", "approvals"]);
       const job = await find(id);
       const data = dataOf(job);
       const isBare = order.message === undefined && !order.approvals;
       const hasFailed = await job.isFailed();
-      demand(isBare || !hasFailed, `The job of run ${id} failed. Try it again first, with resume(id) alone.`);
+      assert(isBare || !hasFailed, `The job of run ${id} failed. Try it again first, with resume(id) alone.`);
       if (hasFailed) return requeue(job, "failed");
-      demand(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
+      assert(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
       const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
-      demand(data.done && data.state && job.finishedOn, taken);
+      assert(data.done && data.state && job.finishedOn, taken);
       checkOrder(data.state, order);
-      demand(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
+      assert(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
       await requeue(job, "completed");
     },
 
@@ -115,14 +115,14 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
     },
 
     async drain(out, drainOptions = {}) {
-      demandOptions("drain()", drainOptions, ["remove"]);
+      assertOptions("drain()", drainOptions, ["remove"]);
       const results = await Results.open(out, "write");
       let written = 0;
       try {
         for await (const { job, run } of completed()) {
           const { id, input, row = input } = dataOf(job);
           const entry = results.entries.get(id);
-          const isNew = !entry || !equal(results.read(entry).run, run);
+          const isNew = !entry || !deepEqual(results.read(entry).run, run);
           if (isNew) results.add(id, JSON.stringify(row), run);
           if (isNew) written++;
           if (drainOptions.remove && run.stop !== "needs_approval") await remove(job);

@@ -1,13 +1,13 @@
 import { UnrecoverableError, WaitingError, Worker } from "bullmq";
 import { definitionOf } from "../agent/agent.js";
-import { checkShared, type Definition, demandContext } from "../agent/definition.js";
+import { assertContext, checkShared, type Definition } from "../agent/definition.js";
 import { resume } from "../agent/resume.js";
 import { start, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
-import { demandAmount, demandCount, Misuse } from "../base/misuse.js";
-import { after } from "../base/waiting.js";
+import { assertAmount, assertCount, Misuse } from "../base/misuse.js";
+import { setTimer } from "../base/waiting.js";
 import { intercept } from "../model/client.js";
-import { type Checkpoint, failedInPassing, type Run, startsCalls } from "../record/run.js";
+import { type Checkpoint, isTransient, type Run, startsCalls } from "../record/run.js";
 import { close } from "./close.js";
 import { dataOf, type JobData, type RunJob, replaceData } from "./job.js";
 import { checkQueueOptions, type RunWorker, type WorkerOptions } from "./options.js";
@@ -43,9 +43,9 @@ export function createWorker(agent: unknown, options: WorkerOptions): RunWorker 
   const definition = definitionOf(agent, "The first argument of createWorker()");
   checkQueueOptions("createWorker()", options, ["concurrency", "context", "client", "lockMs", "graceMs"]);
   checkShared(options);
-  demandContext(definition, options.context);
-  for (const name of ["concurrency", "lockMs"] as const) demandCount(name, options[name], 1);
-  demandAmount("graceMs", options.graceMs);
+  assertContext(definition, options.context);
+  for (const name of ["concurrency", "lockMs"] as const) assertCount(name, options[name], 1);
+  assertAmount("graceMs", options.graceMs);
   const { queue, connection, prefix, onError, concurrency = DEFAULT_CONCURRENCY, lockMs = DEFAULT_LOCK_MS } = options;
   const worker: Worker = new Worker(queue, (job) => work(shift, job), {
     connection,
@@ -63,7 +63,7 @@ export function createWorker(agent: unknown, options: WorkerOptions): RunWorker 
     async close() {
       shift.isClosing = true;
       const { graceMs = DEFAULT_GRACE_MS } = options;
-      await close(worker, graceMs).finally(after(graceMs, () => cutOff.abort()));
+      await close(worker, graceMs).finally(setTimer(graceMs, () => cutOff.abort()));
     },
   };
 }
@@ -82,7 +82,7 @@ async function work(shift: Shift, job: RunJob): Promise<void> {
       await job.moveToWait(job.token);
       throw new WaitingError();
     }
-    if (failedInPassing(run) && job.attemptsMade + 1 < (job.opts.attempts ?? 1)) throw new Error(run.error?.message);
+    if (isTransient(run) && job.attemptsMade + 1 < (job.opts.attempts ?? 1)) throw new Error(run.error?.message);
     await save({ ...data, state: run, order: undefined, done: true });
   } catch (thrown) {
     throw thrown instanceof Misuse ? new UnrecoverableError(thrown.message) : thrown;
@@ -124,5 +124,5 @@ async function runJob(
     : await start(definition, await toTask(definition, input), { ...common, id, labels });
   // The queue's trouble is no stop of the run.
   if (failure) throw failure;
-  return isHandedBack || (signal.aborted && failedInPassing(run)) ? undefined : run;
+  return isHandedBack || (signal.aborted && isTransient(run)) ? undefined : run;
 }

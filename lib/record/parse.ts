@@ -1,5 +1,5 @@
-import { formatPath, freeze, isObject, isTooDeep, readJson, valueAt } from "../base/json.js";
-import { demand, Misuse } from "../base/misuse.js";
+import { deepFreeze, formatPath, isObject, isTooDeep, tryParseJson, valueAt } from "../base/json.js";
+import { assert, Misuse } from "../base/misuse.js";
 import { defineFormats, type Formats } from "./format.js";
 import { type Checkpoint, type Run, VERSION } from "./run.js";
 
@@ -14,13 +14,13 @@ let formats: Formats | undefined;
  * @throws If the record is damaged, is a checkpoint, or was written by a newer finial.
  */
 export function parseRun(json: unknown): Run {
-  return freeze(checkResult(readRecord(json)));
+  return deepFreeze(checkResult(readRecord(json)));
 }
 
 /** The same check for a value that is already private to the caller. */
 export function checkResult(record: unknown): Run {
   const checked = checkRecord(record);
-  demand(
+  assert(
     "stop" in checked,
     "This record has no `stop`, so it is a checkpoint and not a result. Pass it to `agent.resume`.",
   );
@@ -34,18 +34,18 @@ export function parseRecord(json: unknown): Checkpoint | Run {
 
 function readRecord(json: unknown): unknown {
   if (typeof json !== "string" && !isObject(json)) return json;
-  demand(
+  assert(
     !isTooDeep(json, MAX_RECORD_DEPTH),
     `This record is damaged: it nests deeper than ${MAX_RECORD_DEPTH} levels.`,
   );
-  const record = readJson(typeof json === "string" ? json : serialise(json));
-  demand(record !== undefined, "This record is damaged: it is not valid JSON.");
+  const record = tryParseJson(typeof json === "string" ? json : serialise(json));
+  assert(record !== undefined, "This record is damaged: it is not valid JSON.");
   return record;
 }
 
 function checkRecord(record: unknown): Checkpoint | Run {
-  demand(isObject(record) && typeof record.version === "number", "This is not a finial record: it has no `version`.");
-  demand(
+  assert(isObject(record) && typeof record.version === "number", "This is not a finial record: it has no `version`.");
+  assert(
     record.version <= VERSION,
     `This record has format version ${record.version}, and this finial reads up to ${VERSION}. Upgrade finial.`,
   );
@@ -58,7 +58,7 @@ function checkRecord(record: unknown): Checkpoint | Run {
   // The record itself and not the parser's copy, which lacks any fields that the caller stored beside ours.
   const checked = record as unknown as Checkpoint | Run;
   const hasItsCalls = checked.progress.open?.kind !== "calls" || checked.messages.at(-1)?.role === "assistant";
-  demand(hasItsCalls, "This record is damaged: it has open calls, but `messages` does not end with them.");
+  assert(hasItsCalls, "This record is damaged: it has open calls, but `messages` does not end with them.");
   return checked;
 }
 

@@ -247,7 +247,7 @@ export function hasPayload<P, C extends Call>(run: Run<P, C>): run is FinishedRu
 }
 
 /** Whether the run stopped for a reason that says nothing about its task, and is worth resuming as it is. */
-export function failedInPassing(run: Run): boolean {
+export function isTransient(run: Run): boolean {
   return run.stop === "interrupted" || run.error?.retryable === true;
 }
 

@@ -11,6 +11,6 @@ export function addUsage(a: Usage, b: Usage): Usage {
   };
 }
 
-export function wholeInput(usage: Usage): number {
+export function totalInput(usage: Usage): number {
   return usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
 }

@@ -2,7 +2,7 @@
 
 import { plural } from "../base/text.js";
 import type { Run } from "../record/run.js";
-import { wholeInput } from "../record/usage.js";
+import { totalInput } from "../record/usage.js";
 import { mostFirst } from "./counter.js";
 import type { Gold } from "./gold.js";
 import type { Summary } from "./summary.js";
@@ -66,7 +66,7 @@ export function totalsOf(report: Report): [label: string, text: string][] {
     ["Steps", `p50 ${steps.p50}, p95 ${steps.p95}, p99 ${steps.p99}, max ${steps.max}${suggestion}`],
     [
       "Tokens",
-      `${number(wholeInput(usage))} in, ${percent(cacheShare)} of them from the cache; ${number(usage.outputTokens)} out`,
+      `${number(totalInput(usage))} in, ${percent(cacheShare)} of them from the cache; ${number(usage.outputTokens)} out`,
     ],
     [
       "Cost",
@@ -102,6 +102,6 @@ export function confusionOf({ confusion }: Gold): { title: string; rows: string[
 }
 
 export function spendOf({ steps, usage, costUsd }: Pick<Run, "steps" | "usage" | "costUsd">): string {
-  const tokens = plural(wholeInput(usage) + usage.outputTokens, "token");
+  const tokens = plural(totalInput(usage) + usage.outputTokens, "token");
   return [plural(steps, "step"), tokens, ...(costUsd === undefined ? [] : [dollars(costUsd)])].join(", ");
 }

@@ -1,6 +1,6 @@
 // Compares a payload field with a column of gold labels.
 
-import { clip, fold } from "../base/text.js";
+import { foldCase, truncate } from "../base/text.js";
 import { Counter } from "./counter.js";
 import { MAX_LABEL_LENGTH } from "./summary.js";
 
@@ -68,5 +68,5 @@ function count(pairs: Map<string, Counter<string>>, label: string, value: string
 
 /** Spreadsheets respell labels: TRUE for true, a space at the end. */
 function asLabel(value: unknown): string {
-  return fold(clip(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH));
+  return foldCase(truncate(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH));
 }

@@ -1,6 +1,6 @@
 // The report as one self-contained page. It has no script: the filter is radio buttons and CSS.
 
-import { clip, plural } from "../base/text.js";
+import { plural, truncate } from "../base/text.js";
 import { type Run, STOPS } from "../record/run.js";
 import { type Bars, barsOf, confusionOf, number, percent, type Report, spendOf, totalsOf } from "./figures.js";
 import type { Gold } from "./gold.js";
@@ -52,7 +52,7 @@ function barChart({ title, rows }: Bars, at: number): Markup {
   const tone = (label: string): string => (at > 0 ? "" : ["finish", "end_turn"].includes(label) ? "ended" : "stopped");
   const lines = rows.map(
     ({ label, count, share }) =>
-      html`<tr><th>${clip(label, 80)}<td class="track"><div class="bar ${tone(label)}" style="width: ${share * 100}%"></div><td>${number(count)}<td>${percent(share)}`,
+      html`<tr><th>${truncate(label, 80)}<td class="track"><div class="bar ${tone(label)}" style="width: ${share * 100}%"></div><td>${number(count)}<td>${percent(share)}`,
   );
   return html`<section><h2>${title}</h2><table>${lines}</table></section>`;
 }
@@ -77,7 +77,7 @@ function stepChart({ steps }: Report): Markup {
 
 function confusionTable(gold: Gold): Markup {
   const { title, rows } = confusionOf(gold);
-  const [header = [], ...body] = rows.map((row) => row.map((cell) => clip(cell, 40)));
+  const [header = [], ...body] = rows.map((row) => row.map((cell) => truncate(cell, 40)));
   const lines = body.map(([label, ...cells]) => html`<tr><th>${label}${cells.map((cell) => html`<td>${cell}`)}`);
   return html`<section><h2>${title}</h2><table><thead><tr>${header.map((cell) => html`<th>${cell}`)}<tbody>${lines}</table></section>`;
 }
@@ -89,9 +89,9 @@ function transcript(id: string, run: Run, by: string): Markup {
   const rejections = run.turns.filter(({ rejected }) => rejected).length;
   const body = chapters.map(({ heading, remarks }) => {
     const lines = remarks.map(
-      ({ label, text, tone }) => html`<dt>${label}</dt><dd class="${tone}">${clip(text, room)}</dd>`,
+      ({ label, text, tone }) => html`<dt>${label}</dt><dd class="${tone}">${truncate(text, room)}</dd>`,
     );
     return html`<h3>${heading}</h3><dl>${lines}</dl>`;
   });
-  return html`<details data-stop="${run.stop}"><summary><b>${clip(id, 80)}</b> <span>${run.stop}</span> <span class="good">${clip(payloadValue(run, by) ?? "", 60)}</span> <small>${spendOf(run)}</small> ${rejections > 0 && html`<span class="rejected">${plural(rejections, "rejection")}</span>`}</summary>${body}</details>\n`;
+  return html`<details data-stop="${run.stop}"><summary><b>${truncate(id, 80)}</b> <span>${run.stop}</span> <span class="good">${truncate(payloadValue(run, by) ?? "", 60)}</span> <small>${spendOf(run)}</small> ${rejections > 0 && html`<span class="rejected">${plural(rejections, "rejection")}</span>`}</summary>${body}</details>\n`;
 }

@@ -1,8 +1,8 @@
 import { isObject, valueAt } from "../base/json.js";
-import { demand, demandOptions, demandType } from "../base/misuse.js";
-import { clip } from "../base/text.js";
+import { assert, assertOptions, assertType } from "../base/misuse.js";
+import { truncate } from "../base/text.js";
 import { hasPayload, type Run, type Stop, type Usage } from "../record/run.js";
-import { addUsage, NO_USAGE, wholeInput } from "../record/usage.js";
+import { addUsage, NO_USAGE, totalInput } from "../record/usage.js";
 import { Counter } from "./counter.js";
 import { type Finding, findingsOf } from "./findings.js";
 
@@ -48,9 +48,9 @@ export const MAX_LABEL_LENGTH = 200;
  * const { stops, findings } = summarize(runs);
  */
 export function summarize(runs: Iterable<Run>, options: { by?: string | undefined } = {}): Summary {
-  demandOptions("summarize()", options, ["by"]);
-  demandType("by", options.by, "string");
-  demand(typeof runs?.[Symbol.iterator] === "function", "summarize() takes a list, or another iterable, of results.");
+  assertOptions("summarize()", options, ["by"]);
+  assertType("by", options.by, "string");
+  assert(typeof runs?.[Symbol.iterator] === "function", "summarize() takes a list, or another iterable, of results.");
   const { by = DEFAULT_FIELD } = options;
   const [stops, steps, stepsToEnd] = [new Counter<Stop>(), new Counter<number>(), new Counter<number>()];
   const [values, rejectedFields] = [new Counter<string>(), new Counter<string>()];
@@ -59,7 +59,7 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
   let costUsd = 0;
 
   for (const run of runs) {
-    demand(typeof run?.stop === "string", "summarize() takes results. Of a dataset's line, pass its `run`.");
+    assert(typeof run?.stop === "string", "summarize() takes results. Of a dataset's line, pass its `run`.");
     stops.add(run.stop);
     steps.add(run.steps);
     if (run.stop === "finish" || run.stop === "end_turn") stepsToEnd.add(run.steps);
@@ -93,7 +93,7 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
     },
     rejectedFields: rejectedFields.toObject(),
     usage,
-    cacheShare: usage.cacheReadTokens / (wholeInput(usage) || 1),
+    cacheShare: usage.cacheReadTokens / (totalInput(usage) || 1),
     ...(!Number.isNaN(costUsd) && { costUsd }),
     findings: findingsOf(stops, signs),
   };
@@ -106,7 +106,7 @@ export function payloadValue(run: Run, by: string): string | undefined {
   const value = isObject(payload) || Array.isArray(payload) ? valueAt(payload, by.split(".")) : payload;
   return value === undefined
     ? undefined
-    : clip(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH);
+    : truncate(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH);
 }
 
 /** By nearest rank, so it is always a value that occurred. */

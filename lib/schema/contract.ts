@@ -1,14 +1,14 @@
 import {
-  copy,
+  deepCopy,
   formatPath,
   isObject,
   isTooDeep,
   type JsonObject,
+  jsonClone,
   MAX_DEPTH,
-  throughJson,
   valueAt,
 } from "../base/json.js";
-import { demand, Misuse } from "../base/misuse.js";
+import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
@@ -49,7 +49,7 @@ const MENDING_ROUNDS = 5;
 
 /** `owner` names the option in error messages. */
 export function toContract(schema: unknown, owner: string): Contract {
-  demand(
+  assert(
     isSchema(schema),
     `${owner} must be a Zod schema or another Standard Schema. For plain JSON Schema, use jsonSchema() from "finial/json-schema".`,
   );
@@ -65,7 +65,7 @@ export function toContract(schema: unknown, owner: string): Contract {
 }
 
 function build(schema: Schema): Contract {
-  const { schema: wire, wrapped } = toWire(throughJson(toJson(schema)));
+  const { schema: wire, wrapped } = toWire(jsonClone(toJson(schema)));
   const flatten = flattener(wire);
   const root = flatten(wire);
   const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
@@ -93,7 +93,7 @@ function build(schema: Schema): Contract {
     const plain = findings.filter(({ kind }) => kind !== "shadowed");
     const twin = shadowed.length > 0 ? closed : undefined;
     // A copy, so that neither a transform nor a tool can change the history.
-    const fresh = copy(unwrap(input));
+    const fresh = deepCopy(unwrap(input));
     const result = await (twin ? twin.validate(fresh) : validate(schema, fresh)).catch(thrownByTransform);
     if (!result.complaints) {
       const lost = twin?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
@@ -150,7 +150,7 @@ function underWrapper({ path, within, ...rest }: Complaint): Complaint {
 }
 
 function applyMends(input: unknown, findings: Finding[], repairs: Repair[]): unknown {
-  const box = { value: copy(input) };
+  const box = { value: deepCopy(input) };
   for (const { path, slip, kind } of findings) {
     if (!slip?.mend || kind === "shadowed") continue;
     const steps = ["value", ...path];

@@ -1,4 +1,4 @@
-import { clip } from "../base/text.js";
+import { truncate } from "../base/text.js";
 import { allowed } from "../base/wording.js";
 import type { Flatten, Shape } from "./flatten.js";
 import { admitsNothing, typesOf } from "./node.js";
@@ -48,11 +48,11 @@ function list(items: string[]): string {
     length += item.length + 2;
     return at === 0 || length <= LIST_LENGTH;
   });
-  const text = clip(shown.join(", "), LIST_LENGTH);
+  const text = truncate(shown.join(", "), LIST_LENGTH);
   return shown.length < items.length ? `${text} ${allowed.others(items.length - shown.length)}` : text;
 }
 
 /** A value as the model sent it, shortened. */
 export function preview(value: unknown): string {
-  return clip(JSON.stringify(typeof value === "string" ? value.slice(0, 100) : value) ?? "", 80);
+  return truncate(JSON.stringify(typeof value === "string" ? value.slice(0, 100) : value) ?? "", 80);
 }

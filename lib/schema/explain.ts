@@ -1,5 +1,5 @@
 import { formatPath, type Path, valueAt } from "../base/json.js";
-import { clip } from "../base/text.js";
+import { truncate } from "../base/text.js";
 import { issues as phrases, rejection } from "../base/wording.js";
 import { describe, listNames, preview } from "./describe.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
@@ -26,7 +26,7 @@ export function explain(
   const add = (path: Path, lead: string[], note?: string): void => {
     const key = formatPath(path);
     const parts = messages.get(key) ?? lead;
-    messages.set(key, note && !parts.includes(note) ? [...parts, clip(note, 400)] : parts);
+    messages.set(key, note && !parts.includes(note) ? [...parts, truncate(note, 400)] : parts);
   };
 
   for (const { kind, path, got, shape, slip } of varied(findings)) {
@@ -50,7 +50,7 @@ export function explain(
 
   return [...messages]
     .slice(0, MAX_ISSUES)
-    .map(([path, parts]) => ({ path: clip(path, 120), message: clip(parts.join("; "), 1200) }));
+    .map(([path, parts]) => ({ path: truncate(path, 120), message: truncate(parts.join("; "), 1200) }));
 }
 
 function arrival(got: unknown): string {
@@ -97,7 +97,7 @@ export function rejectionText(issues: readonly Issue[], closing: string): string
       lines.push(rejection.more(issues.length - at));
       break;
     }
-    lines.push(clip(line, read));
+    lines.push(truncate(line, read));
     room -= written + 1;
   }
   return [...lines, closing].join("\n");

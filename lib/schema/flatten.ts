@@ -1,5 +1,5 @@
-import { equal, isObject, type JsonObject } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { deepEqual, isObject, type JsonObject } from "../base/json.js";
+import { assert } from "../base/misuse.js";
 import { follow, type Node, rewrite, type Subschema, typesOf } from "./node.js";
 
 /**
@@ -23,7 +23,7 @@ export function flattener(root: Node): Flatten {
   const flatten: Flatten = (schema) => {
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
     const shape = known.get(schema);
-    demand(shape !== "underway", "its $refs form a circle that describes no value. Give one of them a type.");
+    assert(shape !== "underway", "its $refs form a circle that describes no value. Give one of them a type.");
     if (shape) return shape;
     known.set(schema, "underway");
     const flat = combine(schema);
@@ -67,7 +67,7 @@ export function alternatives(shape: Shape): Shape[] {
 function intersect(a: Shape, b: Shape): Shape {
   if (!a.anyOf && !b.anyOf) return merge(a, b);
   const count = alternatives(a).length * alternatives(b).length;
-  demand(count <= MAX_ALTERNATIVES, `a union in it has more than ${MAX_ALTERNATIVES} alternatives. Use an enum.`);
+  assert(count <= MAX_ALTERNATIVES, `a union in it has more than ${MAX_ALTERNATIVES} alternatives. Use an enum.`);
   const anyOf = alternatives(a).flatMap((left) => alternatives(b).map((right) => merge(left, right)));
   const description = (a.anyOf && a.description) || (b.anyOf && b.description);
   return description ? { anyOf, description } : { anyOf };
@@ -77,7 +77,7 @@ function merge(a: Shape, b: Shape): Shape {
   const merged: Shape = { ...b, ...a };
   const also = [...(a.also ?? []), ...(b.also ?? [])];
   for (const keyword of Object.keys(a)) {
-    if (!Object.hasOwn(b, keyword) || keyword === "also" || equal(a[keyword], b[keyword])) continue;
+    if (!Object.hasOwn(b, keyword) || keyword === "also" || deepEqual(a[keyword], b[keyword])) continue;
     const both = MERGES[keyword]?.(a, b);
     if (both === undefined) also.push({ [keyword]: b[keyword] });
     else merged[keyword] = both;
@@ -87,7 +87,7 @@ function merge(a: Shape, b: Shape): Shape {
 
 const MERGES: Record<string, (a: Shape, b: Shape) => unknown> = {
   required: (a, b) => [...new Set([...(a.required ?? []), ...(b.required ?? [])])],
-  enum: (a, b) => a.enum?.filter((value) => b.enum?.some((other) => equal(value, other))),
+  enum: (a, b) => a.enum?.filter((value) => b.enum?.some((other) => deepEqual(value, other))),
   type: (a, b) => [...new Set([...within(a, b), ...within(b, a)])],
   items: (a, b) => ({ allOf: [a.items, b.items] }),
   properties: (a, b) => joinFields(a.properties, b.properties),

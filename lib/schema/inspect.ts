@@ -1,7 +1,7 @@
 // Walks a value beside its JSON Schema. The schema's own library decides what is valid; this walk finds what the
 // library would drop in silence, and explains the rest in terms that every library shares.
 
-import { equal, isObject, type JsonObject, type Path } from "../base/json.js";
+import { deepEqual, isObject, type JsonObject, type Path } from "../base/json.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
 import { admitsTypeOf, COERCES, fieldOf, itemOf, type Subschema, toRegExp } from "./node.js";
 import { type Holder, letterCase, NULL_FOR_ABSENT, type Slip, stringified, swallowed, wrapper } from "./slips.js";
@@ -48,7 +48,7 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     if (slip) return [{ kind: "garbled", binding: true, path, got: value, shape, slip }];
     if (shape[COERCES] && typeof value !== "object") return [];
     if (!admitsTypeOf(shape, value)) return [mismatch(value, shape, path)];
-    if (shape.enum) return shape.enum.some((member) => equal(member, value)) ? [] : [mismatch(value, shape, path)];
+    if (shape.enum) return shape.enum.some((member) => deepEqual(member, value)) ? [] : [mismatch(value, shape, path)];
     if (isObject(value)) return visitObject(value, shape, place);
     const found = isOutOfBounds(value, shape) ? [mismatch(value, shape, path)] : [];
     if (!Array.isArray(value)) return found;
@@ -120,7 +120,7 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     if (members.length < 2) return undefined;
     for (const key of members[0]?.required ?? []) {
       const tags = members.map((member) => (member.required?.includes(key) ? valuesOf(member, key) : undefined));
-      if (tags.includes(undefined) || tags.every((values) => equal(values, tags[0]))) continue;
+      if (tags.includes(undefined) || tags.every((values) => deepEqual(values, tags[0]))) continue;
       const meant = members.filter((_, at) => tags[at]?.includes(value[key]));
       return { key, got: value[key], shape: { enum: [...new Set(tags.flat())] }, meant };
     }

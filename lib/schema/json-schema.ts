@@ -1,8 +1,8 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
-import { isObject, type JsonObject, throughJson, valueAt } from "../base/json.js";
-import { demand, Misuse } from "../base/misuse.js";
+import { isObject, type JsonObject, jsonClone, valueAt } from "../base/json.js";
+import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { flattener } from "./flatten.js";
 import { pointerKeys, rewrite, toRegExp } from "./node.js";
@@ -18,8 +18,8 @@ import { toWire } from "./wire.js";
  * const finish = jsonSchema<{ city: string }>({ type: "object", properties: { city: { type: "string" } } });
  */
 export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
-  demand(isObject(schema) || typeof schema === "boolean", "jsonSchema() takes a JSON Schema: an object or a boolean.");
-  const source = throughJson(schema) as JsonObject;
+  assert(isObject(schema) || typeof schema === "boolean", "jsonSchema() takes a JSON Schema: an object or a boolean.");
+  const source = jsonClone(schema) as JsonObject;
   const isValid = compile(source);
   return {
     "~standard": {

@@ -1,7 +1,7 @@
 // The mistakes that models are known to make, each with its name and, where it has one reading, its mend.
 
-import { isObject, isTooDeep, type JsonObject, readJson } from "../base/json.js";
-import { clip } from "../base/text.js";
+import { isObject, isTooDeep, type JsonObject, tryParseJson } from "../base/json.js";
+import { truncate } from "../base/text.js";
 import { allowed, slips } from "../base/wording.js";
 import type { Shape } from "./flatten.js";
 import { admitsTypeOf, fieldOf, typeOf } from "./node.js";
@@ -25,7 +25,7 @@ export const NULL_FOR_ABSENT: Slip = { note: slips.nullForAbsent, mend: { slip: 
 
 export function stringified(value: unknown, choices: Shape[]): Slip | undefined {
   if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return undefined;
-  const meant = readJson(value);
+  const meant = tryParseJson(value);
   const sample = meant ?? (/^\s*\[/.test(value) ? [] : {});
   if (!choices.some((choice) => admitsTypeOf(choice, sample))) return undefined;
   if (meant === undefined) return { note: slips.brokenJson };
@@ -52,11 +52,11 @@ export function wrapper(value: unknown, choices: Shape[]): Slip | undefined {
     choices.some((choice) => admitsTypeOf(choice, value) && fieldOf(choice, name) !== undefined);
   if (declares(key)) return undefined;
   const held = value[key];
-  const inner = typeof held === "string" ? readJson(held) : held;
+  const inner = typeof held === "string" ? tryParseJson(held) : held;
   const fits = Array.isArray(inner)
     ? choices.some((choice) => admitsTypeOf(choice, inner))
     : isObject(inner) && Object.keys(inner).some(declares);
-  return fits ? { note: slips.wrapper(clip(key, 40)), mend: { slip: "wrapper", value: held } } : undefined;
+  return fits ? { note: slips.wrapper(truncate(key, 40)), mend: { slip: "wrapper", value: held } } : undefined;
 }
 
 const OPENING_TAG = /<(?:\w{1,20}:)?parameter\s{1,9}name=["']([^"'<>]{1,200})["']\s{0,9}>|<([\w-]{1,200})>/g;

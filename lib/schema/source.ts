@@ -1,4 +1,4 @@
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import type { Complaint, Schema, StandardIssue, Validation } from "./standard.js";
 import { validateWithZod, type ZodLike, zodToJson } from "./zod.js";
 
@@ -15,7 +15,7 @@ function isZod(schema: Schema): schema is Schema & ZodLike {
 export function toJson(schema: Schema): unknown {
   if (isZod(schema)) return zodToJson(schema);
   const { jsonSchema, vendor } = schema["~standard"];
-  demand(
+  assert(
     jsonSchema,
     `this ${vendor} schema offers no JSON Schema. Wrap it in the library's Standard JSON Schema adapter.`,
   );

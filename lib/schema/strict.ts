@@ -1,7 +1,7 @@
 // The subset of JSON Schema that strict tools and output formats take.
 
-import { compact, isObject } from "../base/json.js";
-import { demand, Misuse } from "../base/misuse.js";
+import { isObject, withoutUndefined } from "../base/json.js";
+import { assert, Misuse } from "../base/misuse.js";
 import { describe, describeConstraint } from "./describe.js";
 import type { Flatten, Shape } from "./flatten.js";
 import { admitsNothing, follow, type Node, type Subschema, typeOf, typesOf } from "./node.js";
@@ -29,11 +29,11 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
   const count = { optionals: 0, unions: 0, nodes: 0 };
   const schema = convert(root, "", []);
   // The API compiles these numbers spread over several schemas, but not within one.
-  demand(
+  assert(
     count.optionals < PER_REQUEST.optionals,
     `it has ${count.optionals} optional fields, and the API fails to compile ${PER_REQUEST.optionals}. Make some required.`,
   );
-  demand(
+  assert(
     count.unions < PER_REQUEST.unions,
     `it has ${count.unions} union or nullable fields, and the API fails to compile ${PER_REQUEST.unions}. Give some one type.`,
   );
@@ -42,7 +42,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
   function convert(source: Subschema, path: string, above: Subschema[]): Node {
     const target = typeof source === "object" && source.$ref ? follow(root, source.$ref) : source;
     if (above.includes(target)) refuse(path, "is recursive", "Use a flat list whose items name their parent");
-    demand(
+    assert(
       ++count.nodes <= MAX_NODES,
       `it has more than ${MAX_NODES} parts once its $refs are written out. Simplify it.`,
     );
@@ -56,7 +56,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
     if (second) count.unions++;
     const node: Node = second ? { anyOf: converted } : first;
     const description = [shape.description, node.description].filter(Boolean).join(" ");
-    return compact({ ...node, description: description || undefined });
+    return withoutUndefined({ ...node, description: description || undefined });
   }
 
   function convertOne(shape: Shape, path: string, above: Subschema[]): Node {
@@ -68,7 +68,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
     );
     if (shape.prefixItems) notes.unshift(describe({ type: "array", prefixItems: shape.prefixItems }, flatten));
     const description = [shape.description, notes.length > 0 && `(${notes.join(", ")})`].filter(Boolean).join(" ");
-    return compact({ ...node, default: shape.default, description: description || undefined });
+    return withoutUndefined({ ...node, default: shape.default, description: description || undefined });
   }
 
   function structure(shape: Shape, path: string, above: Subschema[]): Node {
@@ -129,7 +129,7 @@ function refuse(path: string, what: string, mend: string): never {
 }
 
 /** Refuses strict schemas that together pass what one request may hold. */
-export function demandFitsRequest(tools: StrictSchema[], format: StrictSchema | undefined): void {
+export function assertFitsRequest(tools: StrictSchema[], format: StrictSchema | undefined): void {
   const all = format ? [...tools, format] : tools;
   const totals = [
     ["strict tools", tools.length, PER_REQUEST.tools],
@@ -137,7 +137,7 @@ export function demandFitsRequest(tools: StrictSchema[], format: StrictSchema | 
     ["union or nullable fields", all.reduce((sum, { unions }) => sum + unions, 0), PER_REQUEST.unions],
   ] as const;
   for (const [what, total, limit] of totals) {
-    demand(
+    assert(
       total <= limit,
       `\`strict\`: a request would hold ${total} ${what}, and the API takes ${limit}. Use fewer, or turn \`strict\` off.`,
     );

@@ -1,5 +1,5 @@
 import { isObject, isTooDeep } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { DEFINITIONS, follow, type Node, rewrite } from "./node.js";
 
 /** The key under which a root that is no plain object travels. */
@@ -9,8 +9,8 @@ const MAX_SCHEMA_DEPTH = 256;
 
 /** Makes a JSON Schema of any draft into a 2020-12 one with the object root that the API demands. */
 export function toWire(source: unknown): { schema: Node; wrapped: boolean } {
-  demand(!isTooDeep(source, MAX_SCHEMA_DEPTH), `it is nested more than ${MAX_SCHEMA_DEPTH} levels deep. Flatten it.`);
-  demand(source !== false, "it admits no value at all.");
+  assert(!isTooDeep(source, MAX_SCHEMA_DEPTH), `it is nested more than ${MAX_SCHEMA_DEPTH} levels deep. Flatten it.`);
+  assert(source !== false, "it admits no value at all.");
   const id = isObject(source) && typeof source.$id === "string" ? source.$id.replace(/#$/, "") : undefined;
   const root = inlineRoot(rewrite(isObject(source) ? source : {}, (node) => modernise(node, id)) as Node);
   const combined = root.anyOf ?? root.oneOf ?? root.allOf ?? root.$ref ?? root.enum;

@@ -1,6 +1,6 @@
 import * as core from "zod/v4/core";
 import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
-import { compact, type Path } from "../base/json.js";
+import { type Path, withoutUndefined } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { allowed } from "../base/wording.js";
 import { COERCES, type Node, rewrite } from "./node.js";
@@ -44,7 +44,7 @@ export function isPreprocess({ _zod: { def } }: core.$ZodType): boolean {
 export function zodToJson(schema: ZodLike): unknown {
   // JSON Schema's time must have an offset, and Zod's must not.
   return rewrite(convert(schema), ({ format, ...node }) =>
-    format === "time" ? withNote(node, allowed.timeExample) : compact({ ...node, format }),
+    format === "time" ? withNote(node, allowed.timeExample) : withoutUndefined({ ...node, format }),
   );
 }
 

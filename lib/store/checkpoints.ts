@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { extend, isObject } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import type { Checkpoint } from "../record/run.js";
 import { Journal } from "./journal.js";
 import type { Results } from "./results.js";
@@ -85,7 +85,7 @@ function toLine({ id, attempt, row, checkpoint }: Unfinished, before?: Checkpoin
 function expand({ kept, checkpoint, ...about }: Line, before: Checkpoint | undefined): Unfinished {
   const whole = <L extends List>(list: L): Checkpoint[L][number][] => {
     const old = before?.[list] ?? [];
-    demand(old.length >= kept[list], "It continues a line that is missing.");
+    assert(old.length >= kept[list], "It continues a line that is missing.");
     return [...old.slice(0, kept[list]), ...checkpoint[list]];
   };
   return {
@@ -96,6 +96,6 @@ function expand({ kept, checkpoint, ...about }: Line, before: Checkpoint | undef
 
 /** The checkpoint itself is checked when it is resumed. */
 function checkLine(line: unknown): Line {
-  demand(isObject(line) && isObject(line.kept) && isObject(line.checkpoint), "It is not a row's checkpoint.");
+  assert(isObject(line) && isObject(line.kept) && isObject(line.checkpoint), "It is not a row's checkpoint.");
   return line as unknown as Line;
 }

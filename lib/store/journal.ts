@@ -1,5 +1,5 @@
 import * as fs from "node:fs";
-import { readJson } from "../base/json.js";
+import { tryParseJson } from "../base/json.js";
 import { isBlank, messageOf } from "../base/text.js";
 
 /** Where a line stands in its file, in bytes. */
@@ -48,7 +48,7 @@ export class Journal {
     for await (const bytes of linesOf(this.path)) {
       number++;
       const text = decoder.decode(bytes);
-      const value = readJson(text);
+      const value = tryParseJson(text);
       const isEnded = bytes.at(-1) === NEWLINE;
       this.wasTorn = value === undefined && !isEnded && opening.startsWith(text.slice(0, opening.length));
       if (this.wasTorn) break;

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { equal, readJson, valueAt } from "../base/json.js";
+import { deepEqual, tryParseJson, valueAt } from "../base/json.js";
 import type { Stop } from "../record/run.js";
 import type { Entry, Results } from "./results.js";
 
@@ -15,8 +15,8 @@ export class Redo {
     results: Results,
   ) {
     this.#stops = stops.toSorted();
-    const begun = existsSync(path) ? readJson(readFileSync(path, "utf8")) : undefined;
-    const isContinued = equal(valueAt(begun, ["stops"]), this.#stops);
+    const begun = existsSync(path) ? tryParseJson(readFileSync(path, "utf8")) : undefined;
+    const isContinued = deepEqual(valueAt(begun, ["stops"]), this.#stops);
     this.#before = isContinued ? Number(valueAt(begun, ["before"])) : results.size;
     if (stops.length > 0 && !isContinued)
       writeFileSync(path, `${JSON.stringify({ stops: this.#stops, before: this.#before })}\n`);

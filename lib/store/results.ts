@@ -1,7 +1,7 @@
 import { isObject } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { checkResult, serialise } from "../record/parse.js";
-import { failedInPassing, type Run, type Stop } from "../record/run.js";
+import { isTransient, type Run, type Stop } from "../record/run.js";
 import { Journal, type Place } from "./journal.js";
 import { lock } from "./lock.js";
 
@@ -18,7 +18,7 @@ export interface ResultLine {
 export interface Entry extends Place {
   readonly attempt: number;
   readonly stop: Stop;
-  readonly failedInPassing: boolean;
+  readonly isTransient: boolean;
 }
 
 /** A results file. Runs stay on disk, so memory grows with the number of ids alone. */
@@ -74,7 +74,7 @@ export class Results {
 
   #index({ id, attempt, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
     this.costUsd += (run.costUsd ?? 0) - this.counted(id, run.id);
-    this.entries.set(id, { offset, length, attempt, stop: run.stop, failedInPassing: failedInPassing(run) });
+    this.entries.set(id, { offset, length, attempt, stop: run.stop, isTransient: isTransient(run) });
   }
 
   async close(): Promise<void> {
@@ -84,7 +84,7 @@ export class Results {
 }
 
 function checkLine(line: unknown): ResultLine {
-  demand(
+  assert(
     isObject(line) && typeof line.id === "string" && typeof line.attempt === "number" && "run" in line,
     "It is not a line of results, which has `id`, `attempt`, `row` and `run`.",
   );

@@ -1,7 +1,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
 import { isObject } from "../base/json.js";
-import { demand } from "../base/misuse.js";
+import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
 import { Assembly } from "../model/assembly.js";
 import {
@@ -29,14 +29,14 @@ export interface Exchange {
  * recorded stream can be read whole. If the recording runs out, the run rejects.
  */
 export function replayClient(exchanges: readonly Exchange[], options: TestClientOptions = {}): TestClient {
-  demand(
+  assert(
     Array.isArray(exchanges),
     "replayClient() takes a list of exchanges, each `{ status, response }` or `{ status, sse }`.",
   );
   let taken = 0;
   return testClient(async (request) => {
     const exchange: Exchange | undefined = exchanges[taken++];
-    demand(
+    assert(
       exchange,
       `The recording ran out after ${plural(exchanges.length, "exchange")}, and the run asked for another.`,
     );

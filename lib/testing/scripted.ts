@@ -1,6 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../base/json.js";
-import { demand, Misuse } from "../base/misuse.js";
+import { assert, Misuse } from "../base/misuse.js";
 import { messageOf, plural } from "../base/text.js";
 import type { Request } from "../model/client.js";
 import {
@@ -58,7 +58,7 @@ const CHARS_PER_TOKEN = 4;
  * ]);
  */
 export function scriptedClient(script: Script, options: TestClientOptions = {}): TestClient {
-  demand(
+  assert(
     Array.isArray(script) || typeof script === "function",
     "scriptedClient() takes a list of turns, or a function of the request.",
   );
