@@ -16,7 +16,7 @@ const DEFINITION = Symbol.for("finial.definition");
 /**
  * Defines an agent. Its schemas are converted and its options checked here, once, before any money is spent.
  *
- * @throws For a wrong option, naming it and the mend.
+ * @throws For a wrong option, naming it and the fix.
  * @example
  * const triage = defineAgent({
  *   model: "claude-sonnet-5-6",
@@ -43,7 +43,7 @@ export function defineAgent<
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);
   const run = async (input: unknown, options: RunOptions = {}, streaming: boolean = false): Promise<Run> =>
-    start(definition, await toTask(definition, input), options, streaming);
+    start(definition, await toTask(definition, input), options, { streaming });
 
   const agent: Agent<unknown, unknown> = {
     run: (input, options) => run(input, options),

@@ -5,10 +5,10 @@ import { deepCopy, isObject, withoutUndefined } from "../base/json.js";
 import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
 import { finishing } from "../base/wording.js";
 import type { Limits, Plan, PlannedTool } from "../loop/plan.js";
-import { type System, toPrefix } from "../loop/prefix.js";
-import type { Setup } from "../loop/session.js";
+import type { Settings } from "../loop/session.js";
 import type { Client } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
+import type { System } from "../model/provider.js";
 import { FINAL_CALL_STOPS } from "../record/run.js";
 import { type Contract, toContract } from "../schema/contract.js";
 import { isSchema } from "../schema/source.js";
@@ -16,9 +16,9 @@ import { assertFitsRequest, type StrictSchema } from "../schema/strict.js";
 import { assertToolName, planTool, type Tool } from "./tool.js";
 import type { AgentOptions, AnyTool } from "./types.js";
 
-export interface Definition extends Pick<AgentOptions, "input" | "prompt"> {
+export interface Definition extends Pick<AgentOptions, "input" | "prompt" | "system"> {
   readonly plan: Plan;
-  readonly limits: Setup["limits"];
+  readonly limits: Settings["limits"];
   readonly needsContext: boolean;
   client(): Client;
 }
@@ -78,20 +78,20 @@ export function define(options: AgentOptions): Definition {
 
   const plan: Plan = {
     model,
-    price: priceOf(model, prices),
+    prices: deepCopy(prices ?? {}),
     params: deepCopy(options.params ?? {}),
-    prefix: toPrefix(deepCopy(options.system), declared, cache),
     maxTokens,
     maxTokensCeiling: options.maxTokensCeiling ?? maxTokens * 4,
     tools: own,
-    hasTools: tools.length > 0,
+    declarations: declared,
     parallelTools: options.parallelTools ?? true,
-    cache,
+    // Without tools most runs are one request long, and caching their conversation would only cost.
+    cache: !cache ? "nothing" : tools.length > 0 ? "conversation" : "prefix",
     repair: options.repair ?? false,
     exit,
     finish,
     finishName,
-    format: format && { type: "json_schema", schema: format.schema },
+    format: format?.schema,
     finalCallAfter: [...finalCallAfter],
     finishWithOthers: options.finishWithOthers ?? "defer",
     reminders: options.reminders ?? 0,
@@ -103,6 +103,7 @@ export function define(options: AgentOptions): Definition {
     plan,
     input,
     prompt,
+    system: deepCopy(options.system),
     limits: mergeLimits(plan, DEFAULT_LIMITS, options.limits),
     needsContext: [options, ...tools].some((owner) => "context" in owner && owner.context),
     client: () => (client ??= new Anthropic()),
@@ -124,7 +125,7 @@ function checkOptions(options: AgentOptions): void {
   } = options;
   const { maxTokens = DEFAULT_MAX_TOKENS } = options;
   assert(typeof model === "string" && model !== "", 'defineAgent() needs a `model`, such as "claude-sonnet-5-6".');
-  checkShared(options);
+  checkClientAndSystem(options);
   assert(Array.isArray(tools), "`tools` must be a list.");
   tools.forEach(checkTool);
   assert(!input === !prompt, "`input` and `prompt` go together: a schema, and a function that renders its value.");
@@ -175,8 +176,14 @@ function checkOptions(options: AgentOptions): void {
   }
 }
 
-/** The options that a run may override. */
-export function checkShared({ client, system }: { client?: Client | undefined; system?: System | undefined }): void {
+/** These two may be given to an agent and to a run alike. */
+export function checkClientAndSystem({
+  client,
+  system,
+}: {
+  client?: Client | undefined;
+  system?: System | undefined;
+}): void {
   assert(
     !client || typeof client.messages?.create === "function",
     "`client` must be an SDK client, such as `new Anthropic()`.",
@@ -210,7 +217,7 @@ function assertDistinctNames(tools: Anthropic.ToolUnion[]): void {
   assert(!twice, `Two tools are named ${twice}. Rename one; the finish tool's name is \`finishTool.name\`.`);
 }
 
-export function mergeLimits(plan: Plan, base: Setup["limits"], given: Limits | undefined): Setup["limits"] {
+export function mergeLimits(plan: Plan, base: Settings["limits"], given: Limits | undefined): Settings["limits"] {
   if (given === undefined) return base;
   assertOptions("`limits`", given, ["steps", "rejections", "repeats", "timeMs", "tokens", "costUsd"]);
   assertCount("limits.steps", given.steps, 1);
@@ -221,9 +228,9 @@ export function mergeLimits(plan: Plan, base: Setup["limits"], given: Limits | u
   return Object.assign({ ...base }, withoutUndefined(given));
 }
 
-export function assertPrice({ price, model }: Plan, owner: string, limit: number | undefined): void {
+export function assertPrice({ prices, model }: Plan, owner: string, limit: number | undefined): void {
   assert(
-    price || !Number.isFinite(limit),
+    !Number.isFinite(limit) || priceOf(model, prices),
     `${owner} needs the price of ${model}. Add \`prices: { "${model}": { input, output } }\` to the agent, in dollars per million tokens.`,
   );
 }

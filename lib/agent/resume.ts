@@ -4,16 +4,14 @@ import { deepCopy, deepFreeze, isObject } from "../base/json.js";
 import { assert, assertOptions } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { calling } from "../base/wording.js";
-import { abandonCalls } from "../loop/answers.js";
-import { drive } from "../loop/loop.js";
+import { runLoop } from "../loop/loop.js";
 import { LostInput } from "../loop/payload.js";
-import type { State } from "../loop/session.js";
-import { remind } from "../loop/text.js";
+import { RunState } from "../loop/state.js";
 import { blocksOf, isThinking, toolUses, withBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
 import { type Block, type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
-import { assertPrice, type Definition } from "./definition.js";
-import { freshState, parseInput, RUN_OPTIONS, type Task, toSetup, userMessage } from "./start.js";
+import type { Definition } from "./definition.js";
+import { firstCheckpoint, type Mode, parseInput, RUN_OPTIONS, type Task, toSettings, userMessage } from "./start.js";
 import type { ResumeOptions } from "./types.js";
 
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
@@ -31,66 +29,68 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
   return deepFreeze({ ...run, payload: deepCopy(checked.value) });
 }
 
-/** `task` is the run's input, for a caller that still has it. */
-export async function resume(definition: Definition, from: unknown, options: ResumeOptions, task?: Task): Promise<Run> {
+/** @param task The run's input, for a caller that still has it. */
+export async function resume(
+  definition: Definition,
+  from: unknown,
+  options: ResumeOptions,
+  mode: Mode = {},
+  task?: Task,
+): Promise<Run> {
   assertOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
+  const { plan } = definition;
   const { message, approvals } = options;
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
   if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) {
-    return definition.plan.results.has(Object(from)) ? (from as Run) : restore(definition, run);
+    return plan.results.has(Object(from)) ? (from as Run) : restore(definition, run);
   }
 
-  checkOrder(record, options);
-  const setup = toSetup(definition, options);
-  const { plan, prefix, limits } = setup;
-  let state = toState(record, options, plan.model, prefix.fingerprint);
+  checkDecisions(record, options);
+  const settings = toSettings(definition, options);
+  const labels = { ...record.labels, ...options.labels };
+  const fresh = firstCheckpoint(plan, settings, { id: options.id, labels }, [], record.input);
+  const { startedAt, usage, costUsd, turns, calls, progress } = record;
+  // Thinking is bound to the system prompt and tools that it was written under.
+  const messages = fresh.fingerprint === record.fingerprint ? record.messages : without(record.messages, isThinking);
+  const finalCall = plan.format ? progress.finalCall : undefined;
+  const carried = { id: options.id ?? record.id, startedAt, messages, usage, costUsd, turns, calls };
+  let state = new RunState({ ...fresh, ...carried, progress: { ...progress, finalCall } }, plan.finishName);
+
   if (message !== undefined) {
-    const messages = followUp(state, plan.finishName, userMessage(message, "`message`"));
-    const fresh = freshState(setup, { labels: state.labels, id: options.id }, messages, state.input);
-    const { container, inputMessages } = state.progress;
-    state = { ...fresh, calls: state.calls, progress: { ...fresh.progress, container, inputMessages } };
+    state = new RunState(followUp(state, fresh, userMessage(message, "`message`")), plan.finishName);
   } else {
-    if (state.costUsd === undefined)
-      assertPrice({ ...plan, price: undefined, model: record.model }, "`limits.costUsd`", limits.costUsd);
-    if (approvals) approve(state, approvals);
-    if (!plan.format) state.progress.finalCall = undefined;
-    const endsInProse = run?.stop === "end_turn_without_finish";
-    if (endsInProse && plan.finishName) remind(state, plan.finishName);
+    assert(
+      costUsd !== undefined || !Number.isFinite(settings.limits.costUsd),
+      `\`limits.costUsd\` needs the price of ${record.model}, which this run did not have when it began.`,
+    );
+    if (approvals && progress.open?.kind === "calls") {
+      state.addApprovals(Object.entries(deepCopy(approvals)).map(([id, approval]) => ({ id, approval })));
+    }
+    if (run?.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
   }
-  return drive({ ...setup, state, input: task ? task.input : await inputOf(definition, state), streaming: false });
+  const input = task ? task.input : await inputOf(definition, record);
+  return runLoop(plan, { ...settings, ...mode, input }, state);
 }
 
-function toState(record: Checkpoint, options: ResumeOptions, model: string, fingerprint: string): State {
-  const { version, startedAt, input, messages, usage, costUsd } = record;
-  return {
-    version,
-    id: options.id ?? record.id,
-    labels: { ...record.labels, ...options.labels },
-    model,
-    startedAt,
-    fingerprint,
-    input,
-    // Thinking is bound to the system prompt and tools that it was written under.
-    messages: fingerprint === record.fingerprint ? [...messages] : without(messages, isThinking),
-    usage,
-    costUsd,
-    turns: [...record.turns],
-    calls: [...record.calls],
-    progress: { ...record.progress },
-  };
-}
-
-function followUp(state: State, finishName: string | undefined, message: Message): Message[] {
-  abandonCalls(state, finishName, calling.notApproved);
-  const blocks = state.messages.flatMap(blocksOf);
+/** A new run that has the earlier one's conversation and calls. */
+function followUp(earlier: RunState, fresh: Checkpoint, message: Message): Checkpoint {
+  if (earlier.current.progress.open?.kind === "calls") earlier.abandonCalls(calling.notApproved);
+  const { messages, calls, progress } = earlier.current;
+  const blocks = messages.flatMap(blocksOf);
   const answered = new Set(blocks.flatMap((block) => ("tool_use_id" in block ? [block.tool_use_id] : [])));
   const isUnanswered = (block: Block): boolean => block.type === "server_tool_use" && !answered.has(block.id);
-  // Only the API can answer its own tools, and it takes no new word from the user until it has.
+  // Only the API can answer its own tools, and it takes no new user message until it has.
   const history = blocks.some(isUnanswered)
-    ? without(state.messages, (block) => isUnanswered(block) || isThinking(block))
-    : state.messages;
-  return [...history, message];
+    ? without(messages, (block) => isUnanswered(block) || isThinking(block))
+    : messages;
+  const { container, inputMessages } = progress;
+  return {
+    ...fresh,
+    messages: [...history, message],
+    calls,
+    progress: { ...fresh.progress, container, inputMessages },
+  };
 }
 
 function without(messages: readonly Message[], isUnwanted: (block: Block) => boolean): Message[] {
@@ -101,15 +101,8 @@ function without(messages: readonly Message[], isUnwanted: (block: Block) => boo
   });
 }
 
-function approve(state: State, approvals: NonNullable<ResumeOptions["approvals"]>): void {
-  const { open } = state.progress;
-  if (open?.kind !== "calls") return;
-  const decided = Object.entries(deepCopy(approvals)).map(([id, approval]) => ({ id, approval }));
-  state.progress.open = { ...open, approvals: [...open.approvals, ...decided] };
-}
-
 /** Checks what a record is to be resumed with. */
-export function checkOrder(
+export function checkDecisions(
   record: Checkpoint,
   { message, approvals }: Pick<ResumeOptions, "message" | "approvals">,
 ): void {
@@ -132,9 +125,12 @@ export function checkOrder(
 }
 
 /** An input that no longer parses, such as a Date that became a string, fails only a `verify` that reads it. */
-async function inputOf({ input: schema, plan }: Definition, { input, messages, progress }: State): Promise<unknown> {
+async function inputOf(
+  { input: schema, plan }: Definition,
+  { input, messages, progress }: Checkpoint,
+): Promise<unknown> {
   if (!plan.verify) return undefined;
   if (!schema) return input ?? deepFreeze(messages.slice(0, progress.inputMessages));
-  const mend = "A resumed run has its input as JSON, so let the schema take that, as z.coerce.date() does.";
-  return parseInput(schema, deepCopy(input)).catch((thrown) => new LostInput(`${messageOf(thrown)} ${mend}`));
+  const fix = "A resumed run has its input as JSON, so let the schema take that, as z.coerce.date() does.";
+  return parseInput(schema, deepCopy(input)).catch((thrown) => new LostInput(`${messageOf(thrown)} ${fix}`));
 }

@@ -4,15 +4,18 @@ import { deepCopy, formatPath, isObject, jsonClone, valueAt } from "../base/json
 import { assert, assertOptions, assertType, Misuse } from "../base/misuse.js";
 import { isBlank, messageOf } from "../base/text.js";
 import { sessionOf } from "../loop/execute.js";
-import { drive } from "../loop/loop.js";
+import { runLoop } from "../loop/loop.js";
 import type { Plan } from "../loop/plan.js";
-import { type Prefix, toPrefix } from "../loop/prefix.js";
-import type { Setup, State } from "../loop/session.js";
-import { type Block, type Message, type Run, VERSION } from "../record/run.js";
+import type { Settings } from "../loop/session.js";
+import { RunState } from "../loop/state.js";
+import { priceOf } from "../model/prices.js";
+import { systemBlocks } from "../record/content.js";
+import { fingerprintOf } from "../record/fingerprint.js";
+import { type Block, type Checkpoint, type Message, type Run, VERSION } from "../record/run.js";
 import { NO_USAGE } from "../record/usage.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
-import { assertContext, assertPrice, checkShared, type Definition, mergeLimits } from "./definition.js";
+import { assertContext, assertPrice, checkClientAndSystem, type Definition, mergeLimits } from "./definition.js";
 import type { RunOptions } from "./types.js";
 
 export const RUN_OPTIONS = [
@@ -88,47 +91,50 @@ export function userMessage(content: unknown, owner: string): Message {
   throw new BadInput(`${owner} must be text or content blocks, and not empty.`);
 }
 
-export function start(
-  definition: Definition,
-  task: Task,
-  options: RunOptions,
-  streaming: boolean = false,
-): Promise<Run> {
+/** What `stream` and the drivers add to a run, and users cannot. */
+export type Mode = Pick<Settings, "streaming" | "driver">;
+
+export function start(definition: Definition, task: Task, options: RunOptions, mode: Mode = {}): Promise<Run> {
   assertOptions("A run", options, RUN_OPTIONS);
-  const setup = toSetup(definition, options);
-  const state = freshState(setup, options, task.messages, task.json);
-  if (!definition.input && task.json === undefined) state.progress.inputMessages = task.messages.length;
-  return drive({ state, input: task.input, streaming, ...setup });
+  const { plan } = definition;
+  const settings = { ...toSettings(definition, options), ...mode, input: task.input };
+  const first = firstCheckpoint(plan, settings, options, task.messages, task.json);
+  const inputMessages = !definition.input && task.json === undefined ? task.messages.length : undefined;
+  const state = new RunState({ ...first, progress: { ...first.progress, inputMessages } }, plan.finishName);
+  return runLoop(plan, settings, state);
 }
 
-export function freshState(
-  { plan, prefix }: { plan: Plan; prefix: Prefix },
+export function firstCheckpoint(
+  plan: Plan,
+  { system }: Settings,
   { id, labels }: RunOptions,
-  messages: Message[],
+  messages: readonly Message[],
   input: unknown,
-): State {
+): Checkpoint {
   return {
     version: VERSION,
     id: id ?? crypto.randomUUID(),
     labels: { ...labels },
     model: plan.model,
     startedAt: new Date().toISOString(),
-    fingerprint: prefix.fingerprint,
+    fingerprint: fingerprintOf([systemBlocks(system), plan.declarations]),
     input,
     messages,
     usage: NO_USAGE,
-    costUsd: plan.price && 0,
+    costUsd: priceOf(plan.model, plan.prices) && 0,
     turns: [],
     calls: [],
     progress: { rejections: 0, reminders: 0, cutOffs: 0 },
+    steps: 0,
+    apiStopReason: null,
   };
 }
 
-export function toSetup(definition: Definition, options: RunOptions): Omit<Setup, "state" | "input" | "streaming"> {
+export function toSettings(definition: Definition, options: RunOptions): Settings {
   const { plan } = definition;
   const { signal, context, system, onEvent, onCheckpoint } = options;
-  checkShared(options);
-  checkTags(options);
+  checkClientAndSystem(options);
+  checkLabels(options);
   assertContext(definition, context);
   assert(
     !signal || typeof signal.addEventListener === "function",
@@ -138,12 +144,11 @@ export function toSetup(definition: Definition, options: RunOptions): Omit<Setup
   assertType("onEvent", onEvent, "function");
   assertType("onCheckpoint", onCheckpoint, "function");
   const parent = sessionOf(options.parent);
-  for (let above = parent; above; above = above.parent)
-    assertPrice(plan, "The parent's `limits.costUsd`", above.limits.costUsd);
+  for (let above = parent; above; above = above.settings.parent)
+    assertPrice(plan, "The parent's `limits.costUsd`", above.settings.limits.costUsd);
   return {
-    plan,
     client: options.client ?? definition.client(),
-    prefix: system === undefined ? plan.prefix : toPrefix(deepCopy(system), plan.prefix.plain.tools ?? [], plan.cache),
+    system: deepCopy(system) ?? definition.system,
     limits: mergeLimits(plan, definition.limits, options.limits),
     context,
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
@@ -153,7 +158,7 @@ export function toSetup(definition: Definition, options: RunOptions): Omit<Setup
   };
 }
 
-export function checkTags({ id, labels = {} }: Pick<RunOptions, "id" | "labels">): void {
+export function checkLabels({ id, labels = {} }: Pick<RunOptions, "id" | "labels">): void {
   assertType("id", id, "string");
   const isTag = (value: unknown): boolean => ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
   assert(

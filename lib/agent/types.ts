@@ -1,9 +1,10 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import type { RunEvent } from "../loop/events.js";
-import type { Evidence, Limits, Params, ToolContext } from "../loop/plan.js";
-import type { System } from "../loop/prefix.js";
+import type { Evidence, Limits, ToolContext } from "../loop/plan.js";
+import type { Params } from "../model/anthropic/request.js";
 import type { Client } from "../model/client.js";
 import type { Price } from "../model/prices.js";
+import type { System } from "../model/provider.js";
 import type {
   Approval,
   Block,
@@ -82,7 +83,7 @@ export interface AgentOptions<
     >,
     // biome-ignore lint/suspicious/noConfusingVoidType: a `verify` that returns nothing accepts
   ): Verdict | void | Promise<Verdict | void>;
-  /** Mends slips that have one reading, without another request, and notes them in `turns`. @default false */
+  /** Corrects mistakes that have one reading, without another request, and notes them in `turns`. @default false */
   repair?: boolean | undefined;
   /** Makes every tool strict. A schema that strict mode cannot express is refused here. @default false */
   strict?: boolean | undefined;
@@ -113,7 +114,7 @@ interface CommonRunOptions<P, C extends Call> {
   id?: string | undefined;
   /** Your own tags, stored with the run. */
   labels?: Checkpoint["labels"] | undefined;
-  /** Hears each event. It is not awaited, and a throw does no harm. */
+  /** Called with each event. It is not awaited, and a throw does no harm. */
   onEvent?(event: RunEvent<P, C>): unknown;
   /** Awaited after each reply, before each tool starts and after each result. A throw ends the run. */
   onCheckpoint?(checkpoint: Checkpoint<C>): unknown;
@@ -128,7 +129,7 @@ export type Given<Context> = unknown extends Context ? { context?: unknown } : {
 
 /** The options of `agent.resume`. A run's options are not stored, so give them again. */
 export type ResumeOptions<P = unknown, Context = unknown, C extends Call = Call> = RunOptions<P, Context, C> & {
-  /** The person's next word. It starts a new run, with a new id and fresh limits, on the same history. */
+  /** The person's next message. It starts a new run, with a new id and fresh limits, on the same history. */
   message?: Content | undefined;
   /** Decisions on `pending` calls, by call id. */
   approvals?: Readonly<Record<string, Approval>> | undefined;

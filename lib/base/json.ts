@@ -16,10 +16,7 @@ function isPlainData(value: unknown): value is JsonObject {
 
 export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {
   if (!isPlainData(value)) return false;
-  if (room === 0) return true;
-  if (Array.isArray(value)) return value.some((item) => isTooDeep(item, room - 1));
-  for (const key in value) if (isTooDeep(value[key], room - 1)) return true;
-  return false;
+  return room === 0 || Object.values(value).some((child) => isTooDeep(child, room - 1));
 }
 
 /** Cuts a value off just past the limit: still too deep to be accepted, but safe to serialise. */
@@ -34,17 +31,13 @@ export function mapChildren(container: object, change: (child: unknown, key: str
 }
 
 /** A deep copy of plain data. Class instances, which a transform may return, are shared. */
-export function deepCopy<T>(value: T, seen?: Map<unknown, unknown>): T {
+export function deepCopy<T>(value: T, seen: Map<unknown, unknown> = new Map()): T {
   if (!isPlainData(value)) return value;
-  if (seen?.has(value)) return seen.get(value) as T;
-  const twin = (Array.isArray(value) ? [...value] : { ...value }) as JsonObject;
-  let known = seen?.set(value, twin);
-  for (const key of Object.keys(twin)) {
-    if (typeof twin[key] !== "object") continue;
-    known ??= new Map().set(value, twin);
-    twin[key] = deepCopy(twin[key], known);
-  }
-  return twin as T;
+  if (seen.has(value)) return seen.get(value) as T;
+  const copy = (Array.isArray(value) ? [...value] : { ...value }) as JsonObject;
+  seen.set(value, copy);
+  for (const key of Object.keys(copy)) copy[key] = deepCopy(copy[key], seen);
+  return copy as T;
 }
 
 /** Freezes plain data in place. Frozen parts are skipped, so freezing a growing history stays cheap. */
@@ -53,8 +46,7 @@ export function deepFreeze<T>(value: T): T {
   while (waiting.length > 0) {
     const next = waiting.pop();
     if (!isPlainData(next) || Object.isFrozen(next)) continue;
-    if (Array.isArray(next)) for (const item of next) waiting.push(item);
-    else for (const key in next) if (typeof next[key] === "object") waiting.push(next[key]);
+    for (const child of Object.values(next)) waiting.push(child);
     Object.freeze(next);
   }
   return value;
@@ -100,15 +92,5 @@ export function formatPath(path: Path): string {
 
 /** Drops the keys whose value is `undefined`, so that an object equals its own trip through JSON. */
 export function withoutUndefined<T extends object>(object: T): T {
-  const present: Partial<T> = {};
-  for (const key in object) if (object[key] !== undefined) present[key] = object[key];
-  return present as T;
-}
-
-/**
- * `{ ...base, ...more }` for hot paths. Node 20 gives each object that begins with a spread and then gains a key a
- * hidden class of its own, which slows it and every function that it passes through.
- */
-export function extend<A extends object, B extends object>(base: A, more: B): A & B {
-  return Object.assign({}, base, more);
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
 }

@@ -46,7 +46,7 @@ export function unlessAborted<T>(signal: AbortSignal | undefined, work: Promise<
   });
 }
 
-/** A place to wait until something has changed. */
+/** Lets callers wait until they are notified of a change. */
 export class Notifier {
   #waiting: (() => void)[] = [];
 

@@ -4,20 +4,20 @@ import { createHash, randomBytes } from "node:crypto";
 import { APIError, APIUserAbortError, RetryableError } from "@anthropic-ai/sdk";
 import { assert } from "../base/misuse.js";
 import { onAbort, sleep } from "../base/waiting.js";
-import type { Batching, Request, RequestOptions } from "../model/client.js";
-import { isRateLimit, retryAfterMs, STATUS_BY_TYPE, toRunError } from "../model/errors.js";
-import { Ledger } from "./ledger.js";
+import { STATUS_BY_TYPE, toFailure } from "../model/anthropic/errors.js";
+import type { Batching, Client, Request, RequestOptions } from "../model/client.js";
+import { BatchJournal } from "./journal.js";
+import { type Outcome, pollBatch } from "./poll.js";
 import type { Batches, BatchOptions } from "./types.js";
-import { type Outcome, watch } from "./watch.js";
 
-/** One request, from its run's asking to its reply. */
-interface Ticket {
+/** One request that waits for its reply. */
+interface Item {
   readonly customId: string;
   readonly params: Request & { stream?: false };
   readonly bytes: number;
   resends: number;
   batchId?: string | undefined;
-  /** Whether it found its batch in the ledger. */
+  /** Whether it found its batch in the journal. */
   isReattached: boolean;
   isAbandoned: boolean;
   resolve(message: unknown): void;
@@ -25,7 +25,7 @@ interface Ticket {
 }
 
 interface OpenBatch {
-  readonly tickets: Set<Ticket>;
+  readonly items: Set<Item>;
   readonly watching: AbortController;
 }
 
@@ -38,62 +38,63 @@ const LEAST_GATHER_MS = 200;
 const LONGEST_GATHER = 50;
 
 export class Batcher implements Batching {
-  readonly #gathered = new Set<Ticket>();
+  readonly #gathered = new Set<Item>();
   readonly #open = new Map<string, OpenBatch>();
   /** Results that no run has asked for yet. After a restart, runs come back one by one. */
   readonly #unclaimed = new Map<string, Map<string, Outcome>>();
-  readonly #verdicts = new WeakSet<object>();
+  readonly #requestErrors = new WeakSet<object>();
   readonly #uploads = new Set<Promise<void>>();
-  readonly #ledger: Ledger;
+  readonly #journal: BatchJournal;
   #loading: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #gatheringSince = 0;
   #lastBatchMs = 0;
 
   constructor(
+    readonly client: Client,
     private readonly batches: Batches,
     private readonly options: BatchOptions,
   ) {
-    this.#ledger = new Ledger(options.journal);
+    this.#journal = new BatchJournal(options.journal);
   }
 
   async send(request: Request, { signal, requestKey = "" }: RequestOptions = {}): Promise<unknown> {
     assert(!request.stream, "A batch cannot be streamed. Use `agent.run`, or a client that is no batchClient.");
-    this.#loading ??= this.#ledger.load();
+    this.#loading ??= this.#journal.load();
     await this.#loading;
     const json = JSON.stringify(request);
     const digest = createHash("sha256").update(requestKey).update(json).digest("hex").slice(0, 40);
-    const seat = this.#ledger.claim(digest);
+    const entry = this.#journal.claim(digest);
     let stopWatching = (): void => {};
     return new Promise((resolve, reject) => {
-      const ticket: Ticket = {
-        customId: seat?.customId ?? `${digest}-${randomBytes(8).toString("hex")}`,
+      const item: Item = {
+        customId: entry?.customId ?? `${digest}-${randomBytes(8).toString("hex")}`,
         params: request,
         bytes: Buffer.byteLength(json) + ENVELOPE_BYTES,
         resends: 0,
-        isReattached: seat !== undefined,
+        isReattached: entry !== undefined,
         isAbandoned: false,
         resolve,
         reject,
       };
-      if (seat) this.#await(seat.batchId, ticket);
-      else this.#gather(ticket);
-      stopWatching = onAbort(signal ?? undefined, () => this.#abandon(ticket));
+      if (entry) this.#await(entry.batchId, item);
+      else this.#gather(item);
+      stopWatching = onAbort(signal ?? undefined, () => this.#abandon(item));
     }).finally(() => stopWatching());
   }
 
-  isVerdict(thrown: unknown): boolean {
-    return this.#verdicts.has(Object(thrown));
+  isRequestError(thrown: unknown): boolean {
+    return this.#requestErrors.has(Object(thrown));
   }
 
   uploads(): Promise<unknown> {
     return Promise.all(this.#uploads);
   }
 
-  #gather(ticket: Ticket): void {
-    ticket.batchId = undefined;
+  #gather(item: Item): void {
+    item.batchId = undefined;
     if (this.#gathered.size === 0) this.#gatheringSince = performance.now();
-    this.#gathered.add(ticket);
+    this.#gathered.add(item);
     // The longer batches take, the more it pays to wait for a slow tool and spare its run a round.
     const { gatherMs = Math.max(LEAST_GATHER_MS, this.#lastBatchMs / 100) } = this.options;
     const left = this.#gatheringSince + gatherMs * LONGEST_GATHER - performance.now();
@@ -107,112 +108,112 @@ export class Batcher implements Batching {
 
   async #flush(): Promise<void> {
     const { maxRequests = API_MAX_REQUESTS, maxBytes = API_MAX_BYTES } = this.options;
-    const tickets = [...this.#gathered];
+    const items = [...this.#gathered];
     this.#gathered.clear();
-    let group: Ticket[] = [];
+    let group: Item[] = [];
     let bytes = 0;
-    for (const ticket of tickets) {
+    for (const item of items) {
       if (
         group.length >= Math.min(maxRequests, API_MAX_REQUESTS) ||
-        bytes + ticket.bytes > Math.min(maxBytes, API_MAX_BYTES)
+        bytes + item.bytes > Math.min(maxBytes, API_MAX_BYTES)
       ) {
         await this.#submit(group);
         [group, bytes] = [[], 0];
       }
-      group.push(ticket);
-      bytes += ticket.bytes;
+      group.push(item);
+      bytes += item.bytes;
     }
     await this.#submit(group);
   }
 
-  /** Never rejects: a failure goes to the tickets. */
-  async #submit(group: Ticket[], failures: number = 0): Promise<void> {
-    const tickets = group.filter(({ isAbandoned }) => !isAbandoned);
-    if (tickets.length === 0) return;
+  /** Never rejects: a failure goes to the items. */
+  async #submit(group: Item[], failures: number = 0): Promise<void> {
+    const items = group.filter(({ isAbandoned }) => !isAbandoned);
+    if (items.length === 0) return;
     let batchId: string;
     try {
-      const requests = tickets.map(({ customId, params }) => ({ custom_id: customId, params }));
+      const requests = items.map(({ customId, params }) => ({ custom_id: customId, params }));
       batchId = (await this.batches.create({ requests }, { maxRetries: 0 })).id;
     } catch (thrown) {
-      const error = toRunError(thrown);
+      const { kind, error, retryAfterMs } = toFailure(thrown);
       if (error.retryable && failures < this.#retries) {
-        await sleep(retryAfterMs(thrown) ?? (isRateLimit(error) ? 5000 : 500) * 2 ** failures);
-        return this.#submit(tickets, failures + 1);
+        await sleep(retryAfterMs ?? (kind === "rate_limit" ? 5000 : 500) * 2 ** failures);
+        return this.#submit(items, failures + 1);
       }
       // Halving finds the request at fault, or a size that is taken.
       const isOneAtFault = error.status === 413 || (error.status === 400 && /requests\.\d/.test(error.message));
-      if (isOneAtFault) this.#verdicts.add(Object(thrown));
-      if (!isOneAtFault || tickets.length === 1) return void tickets.map(({ reject }) => reject(thrown));
-      await this.#submit(tickets.splice(0, tickets.length / 2));
-      return this.#submit(tickets);
+      if (isOneAtFault) this.#requestErrors.add(Object(thrown));
+      if (!isOneAtFault || items.length === 1) return void items.map(({ reject }) => reject(thrown));
+      await this.#submit(items.splice(0, items.length / 2));
+      return this.#submit(items);
     }
-    this.#ledger.record(
+    this.#journal.record(
       batchId,
-      tickets.map(({ customId }) => customId),
+      items.map(({ customId }) => customId),
     );
-    for (const ticket of tickets) this.#await(batchId, ticket);
-    this.#tell();
+    for (const item of items) this.#await(batchId, item);
+    this.#reportStatus();
   }
 
-  #await(batchId: string, ticket: Ticket): void {
-    ticket.batchId = batchId;
+  #await(batchId: string, item: Item): void {
+    item.batchId = batchId;
     const outcomes = this.#unclaimed.get(batchId);
-    if (ticket.isAbandoned) this.#ledger.vacate({ batchId, customId: ticket.customId });
-    else if (outcomes) this.#settle(ticket, outcomes);
-    else (this.#open.get(batchId) ?? this.#watch(batchId)).tickets.add(ticket);
+    if (item.isAbandoned) this.#journal.release({ batchId, customId: item.customId });
+    else if (outcomes) this.#settle(item, outcomes);
+    else (this.#open.get(batchId) ?? this.#watch(batchId)).items.add(item);
   }
 
   #watch(batchId: string): OpenBatch {
-    const batch = { tickets: new Set<Ticket>(), watching: new AbortController() };
+    const batch = { items: new Set<Item>(), watching: new AbortController() };
     const since = performance.now();
     this.#open.set(batchId, batch);
-    const close = (deliver: (ticket: Ticket) => void): void => {
+    const close = (deliver: (item: Item) => void): void => {
       this.#open.delete(batchId);
-      for (const ticket of batch.tickets) deliver(ticket);
-      this.#tell();
+      for (const item of batch.items) deliver(item);
+      this.#reportStatus();
     };
-    watch(this.batches, batchId, this.options.pollMs, batch.watching.signal, () => this.#tell()).then(
+    pollBatch(this.batches, batchId, this.options.pollMs, batch.watching.signal, () => this.#reportStatus()).then(
       (outcomes) => {
         if (!outcomes) return;
         this.#lastBatchMs = performance.now() - since;
-        close((ticket) => this.#settle(ticket, outcomes));
+        close((item) => this.#settle(item, outcomes));
         if (outcomes.size > 0) this.#unclaimed.set(batchId, outcomes);
       },
       (thrown) =>
         close(({ customId, reject }) => {
-          this.#ledger.vacate({ batchId, customId });
+          this.#journal.release({ batchId, customId });
           reject(thrown);
         }),
     );
     return batch;
   }
 
-  #settle(ticket: Ticket, outcomes: Map<string, Outcome>): void {
-    const outcome = outcomes.get(ticket.customId);
-    outcomes.delete(ticket.customId);
+  #settle(item: Item, outcomes: Map<string, Outcome>): void {
+    const outcome = outcomes.get(item.customId);
+    outcomes.delete(item.customId);
     if (outcome?.type === "succeeded") {
-      ticket.resolve({ ...outcome.message, usage: { ...outcome.message?.usage, service_tier: "batch" } });
+      item.resolve({ ...outcome.message, usage: { ...outcome.message?.usage, service_tier: "batch" } });
       return;
     }
     const error = toError(outcome);
-    this.#verdicts.add(error);
-    const isPassing = outcome?.type !== "canceled" && toRunError(error).retryable;
-    // What an earlier process was refused cost nothing, and says nothing about now.
-    if (ticket.isReattached || (isPassing && ticket.resends++ < this.#retries)) this.#gather(ticket);
-    else ticket.reject(error);
-    ticket.isReattached = false;
+    this.#requestErrors.add(error);
+    const isTransient = outcome?.type !== "canceled" && toFailure(error).error.retryable;
+    // A failure that an earlier process got cost nothing, and may no longer hold, so the request is sent again.
+    if (item.isReattached || (isTransient && item.resends++ < this.#retries)) this.#gather(item);
+    else item.reject(error);
+    item.isReattached = false;
   }
 
   /** The batch is not cancelled: others wait for it, and this request's reply can still be claimed. */
-  #abandon(ticket: Ticket): void {
-    const { batchId, customId } = ticket;
-    ticket.isAbandoned = true;
-    ticket.reject(new APIUserAbortError());
-    if (this.#gathered.delete(ticket) && this.#gathered.size === 0) clearTimeout(this.#timer);
+  #abandon(item: Item): void {
+    const { batchId, customId } = item;
+    item.isAbandoned = true;
+    item.reject(new APIUserAbortError());
+    if (this.#gathered.delete(item) && this.#gathered.size === 0) clearTimeout(this.#timer);
     const batch = this.#open.get(batchId ?? "");
-    if (batchId === undefined || !batch?.tickets.delete(ticket)) return;
-    this.#ledger.vacate({ batchId, customId });
-    if (batch.tickets.size > 0) return;
+    if (batchId === undefined || !batch?.items.delete(item)) return;
+    this.#journal.release({ batchId, customId });
+    if (batch.items.size > 0) return;
     batch.watching.abort();
     this.#open.delete(batchId);
   }
@@ -221,10 +222,10 @@ export class Batcher implements Batching {
     return this.options.retries ?? 2;
   }
 
-  #tell(): void {
+  #reportStatus(): void {
     try {
       this.options.onStatus?.({
-        batches: Array.from(this.#open, ([id, { tickets }]) => ({ id, waiting: tickets.size })),
+        batches: Array.from(this.#open, ([id, { items }]) => ({ id, waiting: items.size })),
       });
     } catch {
       // A listener never harms a run.

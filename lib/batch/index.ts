@@ -1,6 +1,6 @@
 import { isObject } from "../base/json.js";
 import { assert, assertAmount, assertCount, assertOptions, assertType } from "../base/misuse.js";
-import { BATCHING, type Client, intercept } from "../model/client.js";
+import { BATCHING, type Client } from "../model/client.js";
 import { Batcher } from "./batcher.js";
 import type { Batches, BatchOptions } from "./types.js";
 
@@ -29,8 +29,11 @@ export function batchClient(client: Client, options: BatchOptions = {}): Client 
   assertCount("retries", options.retries, 0);
   assertType("journal", options.journal, "string");
   assertType("onStatus", options.onStatus, "function");
-  const batcher = new Batcher(batches as unknown as Batches, options);
-  const batched = intercept(client, (request, requestOptions) => batcher.send(request, requestOptions));
-  // It has retried by the time that it fails.
-  return Object.defineProperties(batched, { maxRetries: { value: 0 }, [BATCHING]: { value: batcher } });
+  const batcher = new Batcher(client, batches as unknown as Batches, options);
+  const batched: Client = {
+    messages: { create: (request, requestOptions) => batcher.send(request, requestOptions) },
+    // The batch client retries on its own, so callers must not.
+    maxRetries: 0,
+  };
+  return Object.defineProperty(batched, BATCHING, { value: batcher });
 }

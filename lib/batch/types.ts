@@ -13,7 +13,7 @@ export interface BatchOptions {
    * paid for again. Delete the file when the job is done, or the same requests will get the same replies.
    */
   journal?: string | undefined;
-  /** How often a request that expired, or failed for a passing reason, is sent again. @default 2 */
+  /** How often a request that expired, or failed for a transient reason, is sent again. @default 2 */
   retries?: number | undefined;
   /** Requests in one batch. By default the API's limit, 100,000. */
   maxRequests?: number | undefined;

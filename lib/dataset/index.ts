@@ -13,7 +13,7 @@ const PROBLEMS_NAMED = 10;
 
 /**
  * Runs an agent over rows, and appends a line `{ id, attempt, row, run }` to `out` for each. Called again, it skips
- * the rows that are done, retries those that failed for a passing reason, and continues the unfinished ones.
+ * the rows that are done, retries those that failed for a transient reason, and continues the unfinished ones.
  *
  * @throws If the key or the model is refused, `out` is locked or cannot be written, or an option is wrong.
  * @example

@@ -7,17 +7,18 @@ import { BadInput, type Task } from "../agent/start.js";
 import { assert } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { Notifier, onAbort, setTimer } from "../base/waiting.js";
-import { fingerprintOf } from "../loop/prefix.js";
 import { batchingOf } from "../model/client.js";
+import { priceOf } from "../model/prices.js";
+import { fingerprintOf } from "../record/fingerprint.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import { Checkpoints } from "../store/checkpoints.js";
 import { Redo } from "../store/redo.js";
 import { Results } from "../store/results.js";
 import { findColumn } from "./columns.js";
-import { Gate } from "./gate.js";
-import { runRow, type Shared } from "./row-run.js";
+import { type JobContext, runRow } from "./row-run.js";
+import { type Stores, statusOf } from "./row-status.js";
 import { idOf, rowToJson, taskMaker } from "./rows.js";
-import { type Stores, standingOf } from "./standing.js";
+import { Throttle } from "./throttle.js";
 import type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
 
 /** A row, or why there is none, and where it stands: "row 3", or "line 4" of a file. */
@@ -61,13 +62,13 @@ class Job {
   readonly #notifier = new Notifier();
   readonly #stopping = new AbortController();
   readonly #cutOff = new AbortController();
-  readonly #shared: Shared;
+  readonly #context: JobContext;
   readonly #toTask: ReturnType<typeof taskMaker>;
   /** Settled by the first row. `null` if rows go by their numbers. */
   #idColumn: string | null | undefined;
   #stopped: Exclude<DatasetResult["ended"], "complete"> | undefined;
   #failure: { error: unknown } | undefined;
-  #isShort = false;
+  #hasRowsLeft = false;
   #cancelGrace = (): void => {};
 
   constructor(
@@ -82,11 +83,11 @@ class Job {
     }
     this.#idColumn = options.id;
     this.#toTask = taskMaker(definition, options.prompt);
-    this.#shared = {
+    this.#context = {
       definition,
       client: options.client ?? definition.client(),
       context: options.context,
-      gate: new Gate(spent, options.maxCost ?? Infinity, definition.plan.price, () => this.#stop("max_cost")),
+      throttle: new Throttle(spent, options.maxCost ?? Infinity, () => this.#stop("max_cost")),
       checkpoints,
       signal: this.#cutOff.signal,
       stopping: this.#stopping.signal,
@@ -106,23 +107,23 @@ class Job {
       });
     // A job that has stopped does not wait for a source that is slow to give its next row.
     while (this.#counts.running > 0 || !(isFed || this.#stopped)) await this.#notifier.wait();
-    await batchingOf(this.#shared.client)?.uploads();
+    await batchingOf(this.#context.client)?.uploads();
     stopWatching();
     this.#cancelGrace();
     if (this.#failure) throw this.#failure.error;
     const { running, pausedUntil, ...totals } = this.#progress();
-    return { ended: (this.#isShort || !isFed ? this.#stopped : undefined) ?? "complete", ...totals };
+    return { ended: (this.#hasRowsLeft || !isFed ? this.#stopped : undefined) ?? "complete", ...totals };
   }
 
   async #feed(sources: Sources): Promise<void> {
     const { concurrency = DEFAULT_CONCURRENCY, limit = Infinity } = this.options;
     let number = 0;
-    let breathedAt = performance.now();
+    let yieldedAt = performance.now();
     for await (const source of sources) {
       while (this.#counts.running >= concurrency && !this.#stopped) await this.#notifier.wait();
       // Rows that never wait on the outside would starve the lock's timer and the garbage collector's tasks.
-      if (performance.now() - breathedAt > LONGEST_STRETCH_MS) breathedAt = await nextTick(performance.now());
-      if (this.#stopped) this.#isShort = true;
+      if (performance.now() - yieldedAt > LONGEST_STRETCH_MS) yieldedAt = await nextTick(performance.now());
+      if (this.#stopped) this.#hasRowsLeft = true;
       if (this.#stopped) return;
       await this.#admit(source, ++number);
       if (number >= limit) return;
@@ -137,10 +138,10 @@ class Job {
       const id = this.#identify(source.row, source.where, number);
       const [digest, isNumbered] = [fingerprintOf(json), this.#idColumn === null];
       const toTask = (): Promise<Task> => this.#toTask(source.row);
-      const standing = await standingOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
+      const status = await statusOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
       if (number === 1) this.#warnOfOtherIds(id);
-      if (typeof standing === "string") this.#count("skipped", standing);
-      else this.#start(id, json, digest, standing.task, standing.from);
+      if (typeof status === "string") this.#count("skipped", status);
+      else this.#start(id, json, digest, status.task, status.from);
     } catch (thrown) {
       if (!(thrown instanceof BadInput)) throw thrown;
       this.options.onProblem({ where: source.where, message: messageOf(thrown) });
@@ -169,13 +170,13 @@ class Job {
   #start(id: string, json: string, digest: string, task: Task, from: Checkpoint | undefined): void {
     const { results, checkpoints } = this.stores;
     if (this.#stopped) {
-      this.#isShort = true;
+      this.#hasRowsLeft = true;
       return;
     }
     this.#counts.running++;
     const finish = async (): Promise<void> => {
-      const run = await runRow(this.#shared, { id, attempt: results.nextAttempt(id), row: digest }, task, from);
-      if (!run) this.#isShort = true;
+      const run = await runRow(this.#context, { id, attempt: results.nextAttempt(id), row: digest }, task, from);
+      if (!run) this.#hasRowsLeft = true;
       if (!run) return;
       results.add(id, json, run);
       checkpoints.rows.delete(id);
@@ -200,12 +201,12 @@ class Job {
   }
 
   #progress(): DatasetProgress {
-    const { gate, definition } = this.#shared;
+    const { throttle, definition } = this.#context;
     return {
       ...this.#counts,
       stops: { ...this.#stops },
-      costUsd: definition.plan.price && gate.spent,
-      pausedUntil: gate.pausedUntil > Date.now() ? gate.pausedUntil : undefined,
+      costUsd: priceOf(definition.plan.model, definition.plan.prices) && throttle.spent,
+      pausedUntil: throttle.pausedUntil > Date.now() ? throttle.pausedUntil : undefined,
     };
   }
 
@@ -217,7 +218,7 @@ class Job {
       this.#stopping.abort();
       this.#cancelGrace = setTimer(this.options.graceMs ?? DEFAULT_GRACE_MS, () => this.#cutOff.abort());
     }
-    this.#shared.gate.close();
+    this.#context.throttle.close();
     this.#notifier.notify();
   }
 

@@ -1,4 +1,4 @@
-import { assertContext, assertPrice, checkShared, type Definition } from "../agent/definition.js";
+import { assertContext, assertPrice, checkClientAndSystem, type Definition } from "../agent/definition.js";
 import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
 import { STOPS } from "../record/run.js";
 import type { DatasetOptions } from "./types.js";
@@ -9,7 +9,7 @@ export function checkOptions(definition: Definition, options: DatasetOptions): v
   assertOptions("runDataset()", options, OPTIONS.split(" "));
   const { out, prompt, redo = [] } = options;
   assert(typeof out === "string" && out !== "", "runDataset() needs `out`, the path of the results file.");
-  checkShared(options);
+  checkClientAndSystem(options);
   assertContext(definition, options.context);
   assertType("id", options.id, "string");
   if (typeof prompt !== "function") assertType("prompt", prompt, "string");

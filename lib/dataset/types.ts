@@ -27,7 +27,7 @@ export interface DatasetOptions<Row = unknown> {
   graceMs?: number | undefined;
   /** Called after each row, and when a rate limit pauses the job. */
   onProgress?: ((progress: DatasetProgress) => void) | undefined;
-  /** Hears of each row that cannot be run. Without it, the job runs the other rows and then rejects, naming those. */
+  /** Called for each row that cannot be run. Without it, the job runs the other rows and then rejects, naming those. */
   onProblem?: ((problem: { readonly where: string; readonly message: string }) => void) | undefined;
 }
 

@@ -1,55 +1,138 @@
-// What happens when the model calls tools.
+// What becomes of a turn that calls tools: its finish is checked, and its other calls are checked, approved and run.
 
 import { deepEqual } from "../base/json.js";
+import { truncate } from "../base/text.js";
 import { calling, finishing, rejection } from "../base/wording.js";
-import type { ToolUse } from "../record/content.js";
-import type { Call, Ending } from "../record/run.js";
+import { type ToolUse, usesOf } from "../record/content.js";
+import type { Call, Ending, FailedCall, PendingCall } from "../record/run.js";
+import { failedCall } from "../record/tool-result.js";
+import { listNames } from "../schema/describe.js";
 import { rejectionText } from "../schema/explain.js";
-import { closeCalls, failed, openUses, usesOf } from "./answers.js";
-import { judgePayload, rejectAs, settle, type Verdict } from "./payload.js";
-import { decide, type Session } from "./session.js";
-import { runCalls } from "./tools.js";
+import { execute, type ReadyCall } from "./execute.js";
+import { applyVerdict, checkPayload, rejectWith, type Verdict } from "./payload.js";
+import { invokeCallback, type Session } from "./session.js";
+
+/** A call that is ready to run, or the answer of one that will not. */
+type Prepared = ReadyCall | FailedCall;
 
 export async function actOnCalls(session: Session): Promise<Ending | undefined> {
   const { plan, state } = session;
-  const uses = openUses(state);
-  const finishes = uses.filter(({ name }) => name === plan.finishName);
-  const others = uses.filter(({ name }) => name !== plan.finishName);
+  const finishes = state.openUses.filter(({ name }) => name === plan.finishName);
+  const others = state.openUses.filter(({ name }) => name !== plan.finishName);
 
-  const verdict = finishes.length > 0 ? await judgeFinishes(session, finishes, others.length > 0) : undefined;
-  if (others.length > 0 && (!verdict || verdict.rejected)) {
-    const pending = await runCalls(session, others);
-    if (pending.length > 0) return { stop: "needs_approval", pending };
+  const verdict = await checkFinishes(session, finishes, others.length > 0);
+  if (!verdict || verdict.rejected) {
+    const { prepared, pending } = await prepareAll(session, others);
+    if (pending.length > 0) {
+      state.awaitDecisions(pending.map(({ id }) => id));
+      return { stop: "needs_approval", pending };
+    }
+    for (const group of plan.parallelTools ? [prepared] : prepared.map((call) => [call])) {
+      await runGroup(session, group);
+      if (session.isSuspended) return undefined;
+    }
   }
 
-  if (session.halted) return undefined;
-  closeCalls(state, plan.finishName, (use) =>
-    use.name === plan.finishName ? answerFinish(use, verdict) : failed(use, calling.notRun),
-  );
-  if (verdict) return settle(session, verdict);
-  decide(session, { decision: finishes.length > 0 ? "defer" : "tools" });
+  state.closeCalls((use) => (finishes.includes(use) ? answerFinish(use, verdict) : failedCall(use, calling.notRun)));
+  if (verdict) applyVerdict(session, verdict);
+  else state.annotateTurn({ decision: finishes.length > 0 ? "defer" : "tools" });
   return undefined;
 }
 
-/** No verdict means that the finish is deferred. */
-async function judgeFinishes(
-  session: Session,
-  [first, ...twins]: ToolUse[],
-  hasOthers: boolean,
-): Promise<Verdict | undefined> {
-  const { plan, state } = session;
-  if (!first || !plan.finish) return undefined;
-  if (twins.some(({ input }) => !deepEqual(input, first.input))) return rejectAs(first.input, finishing.conflicting);
-  if (!hasOthers || plan.finishWithOthers === "accept") return judgePayload(session, plan.finish, first.input);
-  const previous = state.turns.findLast(({ decision }) => !["open", "retry", "continue"].includes(decision));
-  const wasFinish = usesOf(state, previous).map(({ name }) => name === plan.finishName);
-  return wasFinish.includes(true) && wasFinish.includes(false)
-    ? rejectAs(first.input, finishing.withOthers)
-    : undefined;
+/** There is no verdict if there is no finish, or if it is deferred until the other calls have their results. */
+async function checkFinishes(session: Session, finishes: ToolUse[], hasOthers: boolean): Promise<Verdict | undefined> {
+  const { finish, finishName, finishWithOthers } = session.plan;
+  const { turns, messages } = session.state.current;
+  const [first] = finishes;
+  if (!first || !finish) return undefined;
+  if (finishes.some(({ input }) => !deepEqual(input, first.input)))
+    return rejectWith(first.input, finishing.conflicting);
+  if (!hasOthers || finishWithOthers === "accept") return checkPayload(session, finish, first.input);
+  const previous = turns.findLast(({ decision }) => !["open", "retry", "continue"].includes(decision));
+  const names = usesOf(messages, previous).map(({ name }) => name);
+  const didSoBefore = names.some((name) => name === finishName) && names.some((name) => name !== finishName);
+  return didSoBefore ? rejectWith(first.input, finishing.withOthers) : undefined;
 }
 
 function answerFinish(use: ToolUse, verdict: Verdict | undefined): Call {
-  if (!verdict) return failed(use, finishing.deferred(use.name));
-  if (verdict.rejected) return failed(use, rejectionText(verdict.rejected.issues, rejection.finishAgain(use.name)));
+  if (!verdict) return failedCall(use, finishing.deferred(use.name));
+  if (verdict.rejected) return failedCall(use, rejectionText(verdict.rejected.issues, rejection.finishAgain(use.name)));
   return { id: use.id, name: use.name, input: use.input, ok: true, result: finishing.accepted };
+}
+
+async function prepareAll(
+  session: Session,
+  uses: ToolUse[],
+): Promise<{ prepared: Prepared[]; pending: PendingCall[] }> {
+  const answered = new Set(session.state.openCalls.answers.map(({ id }) => id));
+  const prepared: Prepared[] = [];
+  const pending: PendingCall[] = [];
+  for (const use of uses.filter(({ id }) => !answered.has(id))) {
+    const call = await prepare(session, use);
+    session.throwIfHalted();
+    prepared.push(call);
+    if (isReady(call) && (await needsApproval(session, call))) {
+      pending.push({ id: use.id, name: use.name, input: call.checked.input });
+    }
+  }
+  return { prepared, pending };
+}
+
+async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared> {
+  const { started, approvals } = state.openCalls;
+  const tool = plan.tools.get(use.name);
+  const hasBegun = started.includes(use.id);
+  const refuse = (why: string): FailedCall => failedCall(use, hasBegun ? calling.outcomeUnknown : why);
+
+  if (!tool) {
+    const names = [...plan.tools.keys(), ...(plan.finishName ? [plan.finishName] : [])];
+    return refuse(calling.unknown(truncate(use.name, 130), listNames(names)));
+  }
+  if (hasBegun && !tool.idempotent) return refuse(calling.outcomeUnknown);
+  const approval = approvals.findLast(({ id }) => id === use.id)?.approval;
+  if (approval && approval !== true) return refuse(calling.denied(approval.deny));
+  const checked = await tool.contract.check(use.input, plan.repair);
+  return checked.issues ? refuse(rejectionText(checked.issues, rejection.callAgain(use.name))) : { use, tool, checked };
+}
+
+async function needsApproval({ state, settings }: Session, { use, tool, checked }: ReadyCall): Promise<unknown> {
+  const { started, asked, approvals } = state.openCalls;
+  const rule = tool.needsApproval;
+  if (started.includes(use.id) || approvals.some(({ id }) => id === use.id)) return false;
+  // Once a person has been asked, only a person decides, whatever the rule would say now.
+  if (asked?.includes(use.id)) return true;
+  if (typeof rule !== "function") return rule;
+  return invokeCallback("needsApproval", () => rule(checked.value, { context: settings.context, callId: use.id }));
+}
+
+async function runGroup(session: Session, group: Prepared[]): Promise<void> {
+  const ready = group.filter(isReady);
+  if (ready.length > 0) {
+    session.isSuspended ||= session.settings.driver?.mayStartCalls() === false;
+    if (session.isSuspended) return;
+    session.state.startCalls(ready.map(({ use }) => use.id));
+    await session.checkpoint();
+    if (session.isSuspended) return;
+  }
+  // A failed checkpoint ends the run, but only once the calls that are underway have their results.
+  const runs = group.map((call) => runCall(session, call));
+  await Promise.allSettled(runs);
+  await Promise.all(runs);
+}
+
+async function runCall(session: Session, call: Prepared): Promise<void> {
+  const { state } = session;
+  const { id, name, input } = isReady(call) ? call.use : call;
+  session.emit({ type: "tool_call", id, name, input });
+  session.throwIfHalted();
+  if (isReady(call)) state.beginCall(id, call.checked.repairs);
+  // Awaited either way, so that the whole group has begun before any answer is checkpointed.
+  const answer = await (isReady(call) ? execute(session, call) : call);
+  state.answerCall(answer);
+  session.emit({ type: "tool_result", ...answer });
+  await session.checkpoint();
+}
+
+function isReady(call: Prepared): call is ReadyCall {
+  return "tool" in call;
 }

@@ -1,50 +1,56 @@
 import { withoutUndefined } from "../base/json.js";
 import { isBlank } from "../base/text.js";
-import type { Reply } from "../model/reply.js";
+import type { Reply } from "../model/provider.js";
 import { textsOf, toolUses } from "../record/content.js";
-import type { Ending, Stop, Turn } from "../record/run.js";
+import type { Open, Stop, Turn } from "../record/run.js";
 
-export type Decision =
-  | { kind: "calls" }
-  | { kind: "text"; text: string }
-  | { kind: "pause" }
-  | { kind: "retry"; reason: string }
-  | { kind: "stop"; ending: Ending };
+export interface Decision {
+  readonly name: Turn["decision"];
+  /** Why the reply is kept out of the conversation, if it is. */
+  readonly reason?: string;
+  /** What the loop must act on before it asks again. */
+  readonly open?: Open;
+}
 
 interface Situation {
   /** The turns before this one. */
   turns: readonly Turn[];
-  atCeiling: boolean;
+  isAtCeiling: boolean;
   wantsJson: boolean;
-  finalCall: boolean;
+  isFinalCall: boolean;
 }
 
 const BROKEN_STREAM = "broken_stream";
 const STREAM_RETRIES = 2;
 
 /** What a reply means. The stop reason is read first, so nothing is ever taken from a turn that broke off. */
-export function classify(reply: Reply, { turns, atCeiling, wantsJson, finalCall }: Situation): Decision {
-  const { stopReason, stopDetails, content, broken } = reply;
+export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalCall }: Situation): Decision {
+  const { stopReason, stopDetails, content, failure } = reply;
   const texts = textsOf(content);
-  const stop = (stop: Stop): Decision => ({
-    kind: "stop",
-    ending: withoutUndefined({ stop, partial: texts.join("") || undefined, stopDetails, error: broken }),
-  });
-  const retry = (reason: string): Decision => ({ kind: "retry", reason });
-
-  if (broken) return broken.retryable && breaksIn(turns) < STREAM_RETRIES ? retry(BROKEN_STREAM) : stop("api_error");
   const hasCalls = toolUses(content).length > 0;
+  const retry = (reason: string): Decision => ({ name: "retry", reason });
+  const stop = (stop: Stop): Decision => {
+    const ending = withoutUndefined({ stop, partial: texts.join("") || undefined, stopDetails, error: failure?.error });
+    return { name: "stop", reason: stop, open: { kind: "stop", ending } };
+  };
+
+  if (failure) {
+    return failure.error.retryable && breaksIn(turns) < STREAM_RETRIES ? retry(BROKEN_STREAM) : stop("api_error");
+  }
   switch (stopReason) {
     case "tool_use":
-      return hasCalls && !finalCall ? { kind: "calls" } : stop("unknown_stop_reason");
-    case "end_turn":
+      if (!hasCalls || isFinalCall) return stop("unknown_stop_reason");
+      return { name: "open", open: { kind: "calls", started: [], answers: [], approvals: [] } };
+    case "end_turn": {
       if (hasCalls) return stop("unknown_stop_reason");
       // Under a format, earlier text blocks are narration around server tools.
-      return { kind: "text", text: wantsJson ? (texts.findLast((text) => !isBlank(text)) ?? "") : texts.join("") };
+      const text = wantsJson ? (texts.findLast((text) => !isBlank(text)) ?? "") : texts.join("");
+      return { name: "open", open: { kind: "text", text } };
+    }
     case "pause_turn":
-      return hasCalls || finalCall ? stop("unknown_stop_reason") : { kind: "pause" };
+      return hasCalls || isFinalCall ? stop("unknown_stop_reason") : { name: "continue" };
     case "max_tokens":
-      return atCeiling ? stop(stopReason) : retry(stopReason);
+      return isAtCeiling ? stop(stopReason) : retry(stopReason);
     case "schema_enforcement_failed":
       return retriesIn(turns).at(-1)?.reason === stopReason ? stop(stopReason) : retry(stopReason);
     case "refusal":

@@ -1,40 +1,41 @@
-import { toRunError } from "../model/errors.js";
+import { toRunError } from "../model/failure.js";
+import { providerOf } from "../model/providers.js";
 import type { Ending, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls.js";
-import { conclude } from "./conclude.js";
-import { guard } from "./guards.js";
-import { untilHalted } from "./halt.js";
-import { CallbackFailure, emit, openSession, type Session, type Setup, stayAlive } from "./session.js";
+import { checkLimits } from "./limits.js";
+import { actOnText } from "./payload.js";
+import type { Plan } from "./plan.js";
+import { CallbackError, Session, type Settings } from "./session.js";
+import type { RunState } from "./state.js";
 import { step } from "./step.js";
-import { actOnText, startFinalCall } from "./text.js";
 import { traceRun } from "./tracing.js";
 
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
-export function drive(setup: Setup): Promise<Run> {
-  return traceRun(setup.state.id, setup.plan.model, async (isTraced) => {
-    const session = openSession(setup, isTraced);
-    const ending = await untilHalted(session, loop).catch((thrown) => endingOf(session, thrown));
-    const run = conclude(session, session.accepted ?? ending);
-    setup.plan.results.add(run);
-    emit(session, { type: "stop", stop: run.stop, run });
+export function runLoop(plan: Plan, settings: Settings, state: RunState): Promise<Run> {
+  return traceRun(state.current, providerOf(settings.client).name, async () => {
+    const session = new Session(plan, settings, state);
+    await session.untilHalted(() => loop(session)).catch((thrown) => state.end(endingOf(session, thrown)));
+    const run = state.toResult();
+    plan.results.add(run);
+    session.emit({ type: "stop", stop: run.stop, run });
     return run;
   });
 }
 
-/** Act on the reply that is open. If none is, check the limits and pay for the next. */
-async function loop(session: Session): Promise<Ending> {
+/** Acts on the reply that is open. If none is, checks the limits and pays for the next. */
+async function loop(session: Session): Promise<void> {
   const { plan, state } = session;
-  const { progress } = state;
-  for (;;) {
-    stayAlive(session);
-    const ending = progress.open ? await act(session, progress.open) : (guard(session) ?? (await step(session)));
-    if (!ending) continue;
-    if (progress.finalCall || !plan.finalCallAfter.includes(ending.stop) || session.halted) return ending;
-    startFinalCall(state, ending);
+  while (!state.ending) {
+    session.throwIfHalted();
+    const { open, finalCall } = state.current.progress;
+    const ending = open ? await act(session, open) : (checkLimits(session) ?? (await step(session)));
+    if (session.isSuspended) state.end({ stop: "interrupted" });
+    else if (ending && !finalCall && plan.finalCallAfter.includes(ending.stop)) state.startFinalCall(ending);
+    else if (ending) state.end(ending);
   }
 }
 
-function act(session: Session, open: Open): Promise<Ending | undefined> | Ending | undefined {
+async function act(session: Session, open: Open): Promise<Ending | undefined> {
   switch (open.kind) {
     case "calls":
       return actOnCalls(session);
@@ -45,9 +46,9 @@ function act(session: Session, open: Open): Promise<Ending | undefined> | Ending
   }
 }
 
-function endingOf(session: Session, thrown: unknown): Ending {
-  if (session.halted) return { stop: session.halted };
-  if (!(thrown instanceof CallbackFailure)) throw thrown;
-  const { name, message } = toRunError(thrown.cause, session.client);
+function endingOf({ state, settings }: Session, thrown: unknown): Ending {
+  if (state.ending) return state.ending;
+  if (!(thrown instanceof CallbackError)) throw thrown;
+  const { name, message } = toRunError(thrown.cause, false, settings.client);
   return { stop: "callback_error", error: { name, message: `${thrown.message}: ${message}`, retryable: false } };
 }

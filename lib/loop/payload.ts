@@ -1,44 +1,46 @@
-// The one pipeline that every payload passes, whichever exit it came by: the schema, then `verify`.
+// The checks that every payload passes, whichever exit it came by, and what becomes of a turn that ends in text.
 
-import { deepCopy, deepFreeze, valueAt, withoutUndefined } from "../base/json.js";
+import { deepCopy, deepFreeze, isTooDeep, tryParseJson, valueAt, withoutUndefined } from "../base/json.js";
 import { isBlank, truncate } from "../base/text.js";
-import { finishing } from "../base/wording.js";
-import type { Ending, Rejected } from "../record/run.js";
-import type { Checked, Contract } from "../schema/contract.js";
-import type { Repair } from "../schema/standard.js";
-import { callBack, decide, emit, type Session, stayAlive } from "./session.js";
+import { finishing, rejection } from "../base/wording.js";
+import type { Ending, Message, Rejected } from "../record/run.js";
+import type { Contract } from "../schema/contract.js";
+import { preview } from "../schema/describe.js";
+import { rejectionText } from "../schema/explain.js";
+import { invokeCallback, type Session } from "./session.js";
 
 export type Verdict = { ending: Ending; rejected?: undefined } | { rejected: Rejected };
 
 /** Stands in for an input that could not be restored. */
 export class LostInput extends Error {}
 
-export async function judgePayload(session: Session, contract: Contract, input: unknown): Promise<Verdict> {
+/** The only way to a payload: the schema, then `verify`. */
+export async function checkPayload(session: Session, contract: Contract, input: unknown): Promise<Verdict> {
   const checked = await contract.check(input, session.plan.repair);
-  stayAlive(session);
+  session.throwIfHalted();
   if (checked.issues) return { rejected: { input, issues: checked.issues } };
 
   const payload = deepFreeze(deepCopy(checked.value));
-  const objection = session.plan.verify && (await verify(session, payload));
-  if (session.halted) stayAlive(session);
-  if (objection) return rejectAs(input, objection);
-  noteRepairs(session, checked);
+  const objection = await verify(session, payload);
+  if (objection) return rejectWith(input, objection);
+  session.state.noteRepairs(checked.repairs);
   const answer = valueAt(payload, ["answer"]);
   const output = typeof answer === "string" ? answer : undefined;
   return { ending: withoutUndefined({ stop: "finish", payload, payloadInput: checked.input, output }) };
 }
 
-async function verify({ plan, state, input, context }: Session, payload: unknown): Promise<string | undefined> {
+async function verify({ plan, state, settings }: Session, payload: unknown): Promise<string | undefined> {
+  if (!plan.verify) return undefined;
   const evidence = {
-    calls: deepFreeze([...state.calls]),
-    messages: deepFreeze([...state.messages]),
-    context,
+    calls: deepFreeze([...state.current.calls]),
+    messages: deepFreeze([...state.current.messages]),
+    context: settings.context,
     get input(): unknown {
-      if (input instanceof LostInput) throw input;
-      return input;
+      if (settings.input instanceof LostInput) throw settings.input;
+      return settings.input;
     },
   };
-  return callBack("verify", async () => {
+  return invokeCallback("verify", async () => {
     const verdict = await plan.verify?.(payload, evidence);
     if (verdict === undefined || verdict === null || verdict === true) return undefined;
     if (typeof verdict === "string" && !isBlank(verdict)) return truncate(verdict, 1500);
@@ -48,27 +50,48 @@ async function verify({ plan, state, input, context }: Session, payload: unknown
   });
 }
 
-export function rejectAs(input: unknown, message: string): Verdict {
+export function rejectWith(input: unknown, message: string): Verdict {
   return { rejected: { input, issues: [{ path: "", message }] } };
 }
 
-/** Closes the open turn with its verdict, and returns the ending if it is one. */
-export function settle(session: Session, verdict: Verdict): Ending | undefined {
-  const { progress } = session.state;
-  progress.open = undefined;
-  if (!verdict.rejected) {
-    decide(session, { decision: "finish" });
-    session.accepted = verdict.ending;
-    return verdict.ending;
+export function applyVerdict(session: Session, verdict: Verdict, feedback?: Message[]): void {
+  if (verdict.rejected) {
+    session.state.rejectPayload(verdict.rejected, feedback);
+    session.emit({ type: "rejection", ...verdict.rejected });
+  } else session.state.acceptPayload(verdict.ending);
+}
+
+export async function actOnText(session: Session, text: string): Promise<Ending | undefined> {
+  const { plan, state } = session;
+  const { finalCall, reminders } = state.current.progress;
+  if (plan.finish && (finalCall || plan.exit === "format")) {
+    await actOnJson(session, plan.finish, text);
+  } else if (plan.exit === "final_call") {
+    state.annotateTurn({ decision: "final_call" });
+    state.startFinalCall();
+  } else if (plan.finishName && reminders < plan.reminders) {
+    state.annotateTurn({ decision: "remind" });
+    state.remind(plan.finishName);
+  } else {
+    const stop = plan.finish ? "end_turn_without_finish" : "end_turn";
+    state.annotateTurn({ decision: "stop", reason: stop });
+    return { stop, output: text };
   }
-  progress.rejections++;
-  decide(session, { decision: "reject", rejected: verdict.rejected });
-  emit(session, { type: "rejection", ...verdict.rejected });
   return undefined;
 }
 
-export function noteRepairs(session: Session, checked: Checked): void {
-  if (checked.issues || checked.repairs.length === 0) return;
-  const earlier: readonly Repair[] = session.state.turns.at(-1)?.repairs ?? [];
-  decide(session, { repairs: [...earlier, ...checked.repairs] });
+async function actOnJson(session: Session, contract: Contract, text: string): Promise<void> {
+  const input = tryParseJson(text);
+  const verdict =
+    input === undefined
+      ? rejectWith(text, finishing.notJson(preview(text)))
+      : await checkPayload(session, contract, input);
+  if (!verdict.rejected) return applyVerdict(session, verdict);
+
+  // What is too deep to accept may be too deep to store, so its text stands in.
+  const rejected = isTooDeep(input) ? { ...verdict.rejected, input: text } : verdict.rejected;
+  const objection: Message = { role: "user", content: rejectionText(rejected.issues, rejection.answerAgain) };
+  // The final call's replies are not in the history, so the next attempt needs a copy of this one.
+  const needsCopy = session.state.current.progress.finalCall && !isBlank(text);
+  applyVerdict(session, { rejected }, needsCopy ? [{ role: "assistant", content: text }, objection] : [objection]);
 }

@@ -1,11 +1,11 @@
 // An agent's definition after it has been checked and converted: all that its runs share.
 
 import type Anthropic from "@anthropic-ai/sdk";
-import type { Request } from "../model/client.js";
-import type { Price } from "../model/prices.js";
+import type { JsonObject } from "../base/json.js";
+import type { Prices } from "../model/prices.js";
+import type { Prompt } from "../model/provider.js";
 import type { Call, Message, Stop } from "../record/run.js";
 import type { Contract } from "../schema/contract.js";
-import type { Prefix } from "./prefix.js";
 
 /** The first limit to trip ends the run. `Infinity` lifts one. */
 export interface Limits {
@@ -49,27 +49,24 @@ export interface PlannedTool {
   run(input: unknown, about: ToolContext): unknown;
 }
 
-export type Params = Partial<Omit<Request, "model" | "messages" | "system" | "tools" | "max_tokens" | "stream">>;
-
 export interface Plan {
   readonly model: string;
-  readonly price: Price | undefined;
-  readonly params: Params;
-  readonly prefix: Prefix;
+  readonly prices: Prices;
+  readonly params: object;
   readonly maxTokens: number;
   readonly maxTokensCeiling: number;
   readonly tools: ReadonlyMap<string, PlannedTool>;
-  /** Whether there are tools besides the finish tool, the API's own included. */
-  readonly hasTools: boolean;
+  /** The tools as the model is told of them: the user's, the API's own and the finish tool. */
+  readonly declarations: readonly Anthropic.ToolUnion[];
   readonly parallelTools: boolean;
-  readonly cache: boolean;
+  readonly cache: Prompt["cache"];
   readonly repair: boolean;
   /** `undefined` for a plain agent, as is `finish`. */
   readonly exit: "tool" | "final_call" | "format" | undefined;
   readonly finish: Contract | undefined;
   /** The finish tool's name, if there is one. */
   readonly finishName: string | undefined;
-  readonly format: Anthropic.JSONOutputFormat | undefined;
+  readonly format: JsonObject | undefined;
   readonly finalCallAfter: readonly Stop[];
   readonly finishWithOthers: "defer" | "accept";
   readonly reminders: number;

@@ -1,131 +1,116 @@
-// A run while it is alive: its JSON state, and the things around that state which are never stored.
+// A run while it is alive: its state, and its ties to the caller, which are never stored.
 
-import { deepFreeze, extend, withoutUndefined } from "../base/json.js";
-import type { Assembly } from "../model/assembly.js";
+import { deepFreeze } from "../base/json.js";
+import { onAbort, setTimer } from "../base/waiting.js";
 import type { Client } from "../model/client.js";
-import type { Call, Checkpoint, Ending, Message, Open, Progress, Turn, Usage } from "../record/run.js";
-import { addUsage } from "../record/usage.js";
+import type { Reply, System } from "../model/provider.js";
+import type { Checkpoint } from "../record/run.js";
+import type { Driver } from "./driver.js";
 import type { RunEvent } from "./events.js";
 import type { Limits, Plan } from "./plan.js";
-import type { Prefix } from "./prefix.js";
-import { emptyOutbox, type Outbox } from "./request.js";
+import type { RunState } from "./state.js";
 
-/** The lists only grow, and a frozen entry is replaced rather than changed, so a snapshot can share the entries. */
-export interface State extends Omit<Checkpoint, "steps" | "apiStopReason" | "costUsd"> {
-  messages: Message[];
-  turns: Turn[];
-  calls: Call[];
-  usage: Usage;
-  costUsd?: number | undefined;
-  progress: Progress;
-}
-
-type Halt = "deadline" | "interrupted";
-
-export interface Setup {
-  readonly plan: Plan;
-  readonly state: State;
+/** The caller's options, checked and merged with the agent's. */
+export interface Settings {
   readonly client: Client;
-  readonly prefix: Prefix;
+  readonly system: System | undefined;
   readonly limits: Limits & { steps: number; rejections: number; repeats: number };
   /** The input as `verify` gets it. */
-  readonly input: unknown;
+  readonly input?: unknown;
   readonly context: unknown;
-  readonly streaming: boolean;
+  readonly streaming?: boolean | undefined;
   readonly signals: readonly AbortSignal[];
   readonly parent: Session | undefined;
+  readonly driver?: Driver | undefined;
   readonly onEvent: ((event: RunEvent) => unknown) | undefined;
   readonly onCheckpoint: ((checkpoint: Checkpoint) => unknown) | undefined;
 }
 
-export interface Session extends Setup {
-  readonly outbox: Outbox;
-  /** On `performance.now()`'s clock. */
-  readonly deadline: number;
-  /** For each call underway, the way to give it up. */
-  readonly running: Set<() => void>;
-  /** Whether the run's span is being recorded. If not, its tools' spans would not be either. */
-  readonly isTraced: boolean;
-  /** Aborts requests. Absent, like `halt`, if nothing could halt this run, which spares each request a listener. */
-  signal?: AbortSignal;
-  halt?: (why: Halt) => void;
-  halted?: Halt;
-  /** A payload that has passed. A halt that comes an instant later must not lose it. */
-  accepted?: Ending;
-  arriving?: { assembly: Assembly; askedAt: number } | undefined;
-  saving?: Promise<unknown>;
-}
-
-export function openSession(setup: Setup, isTraced: boolean): Session {
-  const deadline = performance.now() + (setup.limits.timeMs ?? Infinity);
-  return { isTraced, ...setup, outbox: emptyOutbox(setup), deadline, running: new Set() };
-}
+export type Halt = "deadline" | "interrupted";
 
 /** Carries the error of a user's callback out of the loop. */
-export class CallbackFailure extends Error {}
+export class CallbackError extends Error {}
 
-export async function callBack<T>(name: string, callback: () => T): Promise<Awaited<T>> {
+export async function invokeCallback<T>(name: string, callback: () => T): Promise<Awaited<T>> {
   try {
     return await callback();
   } catch (cause) {
-    throw new CallbackFailure(name, { cause });
+    throw new CallbackError(name, { cause });
   }
 }
 
-/**
- * Unwinds what is left of a halted run. Its result has gone out, or is about to, so nothing more may start or be
- * recorded. It reads the clock too, because a timer cannot fire while tools block.
- */
-export function stayAlive(session: Session): void {
-  if (session.deadline < Infinity && performance.now() >= session.deadline) session.halt?.("deadline");
-  if (session.halted) throw new Error(session.halted);
-}
+export class Session {
+  /** Set once the driver wants the run back. */
+  isSuspended = false;
+  readonly #controller = new AbortController();
+  readonly #startedAt = performance.now();
+  #saving: Promise<unknown> = Promise.resolve();
+  #canSave = true;
 
-export function emit(session: Session, event: RunEvent): void {
-  if (!session.onEvent || (session.halted && event.type !== "stop")) return;
-  try {
-    const returned = session.onEvent(deepFreeze(event));
-    if (returned instanceof Promise) returned.catch(() => {});
-  } catch {
-    // A listener never harms a run.
+  constructor(
+    readonly plan: Plan,
+    readonly settings: Settings,
+    readonly state: RunState,
+  ) {}
+
+  /** Aborts when the run is halted, with the `Halt` as its reason. */
+  get signal(): AbortSignal {
+    return this.#controller.signal;
   }
-}
 
-export function snapshot(state: State, progress: Progress = state.progress): Checkpoint {
-  const { messages, turns, calls } = state;
-  return withoutUndefined(
-    extend(state, {
-      messages: [...messages],
-      steps: turns.length,
-      apiStopReason: turns.at(-1)?.apiStopReason ?? null,
-      turns: [...turns],
-      calls: [...calls],
-      progress: withoutUndefined(progress),
-    }),
-  );
-}
+  /** Settles with `work`, or at once when the run is halted, whatever `work` is waiting for. */
+  async untilHalted(work: () => Promise<void>): Promise<void> {
+    const { signals, limits, parent } = this.settings;
+    const cancels = signals.map((signal) => onAbort(signal, () => this.#halt(parent?.signal.reason ?? "interrupted")));
+    cancels.push(setTimer(limits.timeMs, () => this.#halt("deadline")));
+    try {
+      await new Promise<void>((resolve, reject) => {
+        onAbort(this.signal, resolve);
+        work().then(resolve, reject);
+      });
+    } finally {
+      for (const cancel of cancels) cancel();
+    }
+  }
 
-/** Checkpoints are written one at a time and in order. Once one has failed, all later ones fail too. */
-export function checkpoint(session: Session, open?: Open): Promise<void> | undefined {
-  const { onCheckpoint, state } = session;
-  if (!onCheckpoint) return undefined;
-  const frozen = deepFreeze(snapshot(state, open && extend(state.progress, { open })));
-  const save = (): unknown => !session.halted && callBack("onCheckpoint", () => onCheckpoint(frozen));
-  session.saving = Promise.resolve(session.saving).then(save);
-  return session.saving.then(() => stayAlive(session));
-}
+  #halt(stop: Halt): void {
+    // First, so that a step can still record the reply that is arriving.
+    this.#controller.abort(stop);
+    this.state.end({ stop });
+  }
 
-/** Counts a reply against this run and every run above it. A cost that is unknown once stays unknown. */
-export function spend(session: Session, usage: Usage, costUsd: number | undefined): void {
-  const { state, parent } = session;
-  state.usage = addUsage(state.usage, usage);
-  state.costUsd = state.costUsd === undefined || costUsd === undefined ? undefined : state.costUsd + costUsd;
-  if (parent) spend(parent, usage, costUsd);
-}
+  /** For the moment before something starts. It reads the clock too, because no timer fires while a tool blocks. */
+  throwIfHalted(): void {
+    if (performance.now() - this.#startedAt >= (this.settings.limits.timeMs ?? Infinity)) this.#halt("deadline");
+    this.state.throwIfEnded();
+  }
 
-/** Writes what the loop decided into the last turn. */
-export function decide({ state: { turns } }: Session, notes: Partial<Turn>): void {
-  const turn = turns.pop();
-  // Frozen means that a checkpoint shares it.
-  if (turn) turns.push(Object.isFrozen(turn) ? extend(turn, notes) : Object.assign(turn, notes));
+  /** A listener is not awaited, and its errors are ignored. */
+  emit(event: RunEvent): void {
+    const { onEvent } = this.settings;
+    if (onEvent && (!this.signal.aborted || event.type === "stop")) {
+      invokeCallback("onEvent", () => onEvent(deepFreeze(event))).catch(() => {});
+    }
+  }
+
+  /** Counts a reply against this run and every run above it. */
+  spend(reply: Reply): void {
+    this.state.addSpend(reply.usage, reply.costUsd);
+    this.settings.parent?.spend(reply);
+  }
+
+  /** Checkpoints are written one at a time and in order. Once one has failed, no later one is tried. */
+  async checkpoint(): Promise<void> {
+    const { onCheckpoint, driver } = this.settings;
+    if (!onCheckpoint && !driver) return;
+    const whole = onCheckpoint && deepFreeze(this.state.toCheckpoint());
+    const delta = driver && this.state.takeDelta();
+    this.#saving = this.#saving.then(async () => {
+      if (this.signal.aborted) return;
+      if (whole) await invokeCallback("onCheckpoint", () => onCheckpoint(whole));
+      if (delta) this.#canSave &&= await driver.save(delta);
+      this.isSuspended ||= !this.#canSave;
+    });
+    await this.#saving;
+  }
 }

@@ -1,137 +1,136 @@
-// One paid call: ask the model, count the reply, and put it where it belongs.
+// One step: ask the model, classify the reply, record it, and write a checkpoint.
 
 import { withoutUndefined } from "../base/json.js";
-import { isBlank } from "../base/text.js";
-import { sleep } from "../base/waiting.js";
-import { ask, type Streaming } from "../model/ask.js";
-import { isCapRefused, isPromptTooLong } from "../model/errors.js";
-import { readPartialJson } from "../model/partial-json.js";
-import { costOf, toUsage } from "../model/prices.js";
-import type { Reply } from "../model/reply.js";
-import { isThinking, textsOf } from "../record/content.js";
-import type { Block, Ending, Message, RunError, Turn } from "../record/run.js";
+import { readPartialJson } from "../base/partial-json.js";
+import { onAbort, sleep } from "../base/waiting.js";
+import {
+  type Failure,
+  isFailure,
+  type Outcome,
+  type Prompt,
+  type Reply,
+  type SendOptions,
+  type StreamListener,
+} from "../model/provider.js";
+import { providerOf } from "../model/providers.js";
+import { textsOf } from "../record/content.js";
+import type { Block, Ending, Turn } from "../record/run.js";
+import { transcriptMessage } from "../record/transcript.js";
 import { breaksIn, classify, type Decision } from "./classify.js";
-import { buildRequest } from "./request.js";
-import { checkpoint, emit, type Session, spend, stayAlive } from "./session.js";
+import type { Halt, Session } from "./session.js";
 
 const STREAM_BACKOFF_MS = 200;
 
 export async function step(session: Session): Promise<Ending | undefined> {
-  const { plan, state } = session;
-  const { turns, progress } = state;
-  const breaks = breaksIn(turns);
-  if (breaks > 0) await sleep(STREAM_BACKOFF_MS * breaks, session.signal);
-  emit(session, { type: "step", step: turns.length + 1 });
-  stayAlive(session);
+  const { plan, state, settings } = session;
+  const { turns } = state.current;
+  if (breaksIn(turns) > 0) await sleep(STREAM_BACKOFF_MS * breaksIn(turns), session.signal);
+  session.emit({ type: "step", step: turns.length + 1 });
+  session.throwIfHalted();
 
-  const request = buildRequest(session);
-  const finalCall = progress.finalCall !== undefined;
-  const wantsJson = finalCall || plan.exit === "format";
+  const prompt = nextPrompt(session);
   const askedAt = performance.now();
-  const reply = await ask(
-    session.client,
-    request,
-    session.signal,
-    session.streaming ? listen(session, wantsJson, askedAt) : undefined,
-  );
-  if (session.halted) return undefined;
-  session.arriving = undefined;
-  if (!("content" in reply)) return failure(session, reply);
-
-  const decision = classify(reply, {
-    turns,
-    atCeiling: request.max_tokens >= plan.maxTokensCeiling,
-    wantsJson,
-    finalCall,
+  let soFar: (() => Reply) | undefined;
+  // A stream that a halt cuts short has been billed, so what has arrived is recorded.
+  const stopWatching = onAbort(session.signal, () => soFar && recordHalted(session, soFar(), askedAt));
+  const outcome = await send(session, prompt, (read) => {
+    soFar = read;
   });
-  const turn = record(session, reply, decision, askedAt);
-  if (session.onEvent && !session.streaming)
-    for (const text of textsOf(reply.content)) emit(session, { type: "text", text });
-  if (turn.reason) emit(session, { type: "discarded", reason: turn.reason });
-  await checkpoint(session);
+  stopWatching();
+  if (!outcome) return undefined;
+  if (isFailure(outcome)) return onFailure(session, outcome);
+
+  const decision = classify(outcome, {
+    turns,
+    isAtCeiling: prompt.maxTokens >= plan.maxTokensCeiling,
+    wantsJson: prompt.format !== undefined,
+    isFinalCall: prompt.isFinalCall,
+  });
+  const { reason } = record(session, outcome, decision, askedAt);
+  if (!settings.streaming) for (const text of textsOf(outcome.content)) session.emit({ type: "text", text });
+  if (reason) session.emit({ type: "discarded", reason });
+  await session.checkpoint();
   return undefined;
 }
 
-export function record(session: Session, reply: Reply, decision: Decision, askedAt: number): Turn {
-  const { plan, state } = session;
-  const { messages, progress } = state;
-  const usage = toUsage(reply.usage);
-  spend(session, usage, plan.price && costOf(reply.usage, plan.price, usage));
+function nextPrompt({ plan, state, settings }: Session): Prompt {
+  const { messages, progress } = state.current;
+  const { finalCall, cutOffs, container } = progress;
+  return {
+    model: plan.model,
+    params: plan.params,
+    prices: plan.prices,
+    system: settings.system,
+    tools: plan.declarations,
+    isFinalCall: finalCall !== undefined,
+    format: finalCall || plan.exit === "format" ? plan.format : undefined,
+    messages: finalCall ? [transcriptMessage(messages), ...finalCall.attempts] : messages,
+    maxTokens: Math.min(plan.maxTokens * 2 ** cutOffs, plan.maxTokensCeiling),
+    cache: finalCall && plan.cache === "conversation" ? "prefix" : plan.cache,
+    container,
+  };
+}
 
-  const isKept = decision.kind !== "retry" && decision.kind !== "stop";
-  const content = isKept && !progress.finalCall ? sendable(reply.content, messages) : [];
-  const turn: Turn = withoutUndefined({
-    requestId: reply.requestId,
-    usage,
-    ms: Math.round(performance.now() - askedAt),
-    apiStopReason: reply.stopReason,
-    decision: decision.kind === "pause" ? "continue" : isKept ? "open" : decision.kind,
-    reason: decision.kind === "retry" ? decision.reason : decision.kind === "stop" ? decision.ending.stop : undefined,
-    message: content.length > 0 ? messages.length : undefined,
-    discarded: isKept ? undefined : reply.content,
-    finalCall: progress.finalCall && true,
+/** Resolves to nothing if the driver has suspended the run. */
+async function send(session: Session, prompt: Prompt, onStart: SendOptions["onStart"]): Promise<Outcome | undefined> {
+  const { state, signal } = session;
+  const { client, driver, streaming } = session.settings;
+  const request = providerOf(client).prepare(prompt);
+  const listener = streaming ? toListener(session, prompt) : undefined;
+  const send = (own?: SendOptions): Promise<Outcome> => request.send({ signal, listener, onStart, ...own });
+  if (!driver) return send();
+  const outcome = await driver.send({
+    prompt,
+    client,
+    body: request.body,
+    step: state.current.turns.length,
+    signal,
+    send,
   });
-  state.turns.push(turn);
-  if (content.length > 0) messages.push({ role: "assistant", content });
+  if (!outcome) session.isSuspended = true;
+  return outcome;
+}
 
-  if (isKept) progress.container = reply.container ?? progress.container;
-  if (turn.reason === "max_tokens") progress.cutOffs++;
-  if (decision.kind === "calls") progress.open = { kind: "calls", started: [], answers: [], approvals: [] };
-  if (decision.kind === "text" || decision.kind === "stop") progress.open = decision;
+function recordHalted(session: Session, reply: Reply, askedAt: number): void {
+  const stop: Halt = session.signal.reason;
+  record(session, reply, { name: "stop", reason: stop }, askedAt);
+  session.state.end({ stop, partial: partialOf(reply.content) });
+}
+
+function record(session: Session, reply: Reply, decision: Decision, askedAt: number): Turn {
+  const turn = session.state.recordReply(reply, decision, Math.round(performance.now() - askedAt));
+  session.spend(reply);
   return turn;
 }
 
-/** The reply less what the API would refuse to take back: blank text, thinking at the end, an id that is not its own. */
-function sendable(content: Block[], history: readonly Message[]): Block[] {
-  const blocks = content.filter((block) => block.type !== "text" || !isBlank(block.text));
-  const end = blocks.findLastIndex((block) => !isThinking(block)) + 1;
-  const taken = new Set<string>();
-  const isTaken = (id: string): boolean =>
-    taken.has(id) ||
-    history.some(
-      ({ content }) => typeof content !== "string" && content.some((old) => old.type === "tool_use" && old.id === id),
-    );
-  return blocks.slice(0, end).map((block) => {
-    if (block.type !== "tool_use") return block;
-    let id = block.id.replace(/[^\w-]/g, "_");
-    while (!id || isTaken(id)) id += `_${history.length}_${taken.size}`;
-    taken.add(id);
-    return id === block.id ? block : { ...block, id };
-  });
+function onFailure({ state }: Session, { kind, error }: Failure): Ending {
+  const { turns, progress } = state.current;
+  if (kind === "too_long") return { stop: "model_context_window_exceeded", error };
+  if (kind !== "cap_refused" || progress.cutOffs === 0) return { stop: "api_error", error };
+  state.lowerCap();
+  return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)?.discarded) });
 }
 
-function failure({ state: { turns, progress } }: Session, error: RunError): Ending {
-  if (isPromptTooLong(error)) return { stop: "model_context_window_exceeded", error };
-  if (progress.cutOffs === 0 || !isCapRefused(error)) return { stop: "api_error", error };
-  // A resumed run goes back to the last cap that the model took.
-  progress.cutOffs--;
-  return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)) });
+function partialOf(discarded: readonly Block[] = []): string | undefined {
+  return textsOf(discarded).join("") || undefined;
 }
 
-export function partialOf(turn: Turn | undefined): string | undefined {
-  return textsOf(turn?.discarded ?? []).join("") || undefined;
-}
-
-function listen(session: Session, wantsJson: boolean, askedAt: number): Streaming {
+function toListener(session: Session, { format }: Prompt): StreamListener {
   const { finishName, finish } = session.plan;
   let text = "";
   let shownLength = 0;
   const showPartial = (json: string): void => {
-    // Past a few kilobytes, only after it has grown by a share, or the parsing would be quadratic.
+    // Long JSON is parsed only each time it has grown by 5%, or the parsing would take quadratic time.
     if (json.length > 4096 && json.length >= shownLength && json.length < shownLength * 1.05) return;
     shownLength = json.length;
     const unvalidated = finish?.unwrap(readPartialJson(json));
-    if (unvalidated !== undefined) emit(session, { type: "partial_payload", unvalidated });
+    if (unvalidated !== undefined) session.emit({ type: "partial_payload", unvalidated });
   };
   return {
-    opened(assembly) {
-      session.arriving = { assembly, askedAt };
-    },
     text(delta) {
-      emit(session, { type: "text", text: delta });
-      if (!wantsJson) return;
+      session.emit({ type: "text", text: delta });
       text += delta;
-      showPartial(text);
+      if (format) showPartial(text);
     },
     toolInput(name, json) {
       if (name === finishName) showPartial(json);

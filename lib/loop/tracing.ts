@@ -4,12 +4,14 @@ import { type Attributes, type Span, SpanStatusCode, trace } from "@opentelemetr
 import { type Call, hasPayload, type Run } from "../record/run.js";
 import { totalInput } from "../record/usage.js";
 
-const tracer = (): ReturnType<typeof trace.getTracer> => trace.getTracer("finial");
-
-export function traceRun(id: string, model: string, work: (isTraced: boolean) => Promise<Run>): Promise<Run> {
+export function traceRun(
+  { id, model }: { id: string; model: string },
+  provider: string,
+  work: () => Promise<Run>,
+): Promise<Run> {
   const attributes = {
     "gen_ai.operation.name": "invoke_agent",
-    "gen_ai.provider.name": "anthropic",
+    "gen_ai.provider.name": provider,
     "gen_ai.request.model": model,
     "finial.run.id": id,
   };
@@ -38,20 +40,18 @@ export function traceTool(id: string, name: string, work: () => Promise<Call>): 
 function within<T>(
   name: string,
   attributes: Attributes,
-  work: (isTraced: boolean) => Promise<T>,
+  work: () => Promise<T>,
   describe: (span: Span, outcome: T) => void,
 ): Promise<T> {
-  return tracer().startActiveSpan(name, { attributes }, (span) => (span.isRecording() ? recorded(span) : work(false)));
-
-  async function recorded(span: Span): Promise<T> {
+  return trace.getTracer("finial").startActiveSpan(name, { attributes }, async (span) => {
     try {
-      const outcome = await work(true);
+      const outcome = await work();
       describe(span, outcome);
       return outcome;
     } finally {
       span.end();
     }
-  }
+  });
 }
 
 function fail(span: Span, type: string): void {

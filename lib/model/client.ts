@@ -19,8 +19,10 @@ export interface Client {
 
 /** What a dataset must know of a client whose requests go in batches. */
 export interface Batching {
-  /** Whether a failure is one request's own last word, and not trouble with its batch. */
-  isVerdict(thrown: unknown): boolean;
+  /** The client that sends the batches. */
+  readonly client: Client;
+  /** Whether a failure concerns one request, as opposed to the upload or download of its whole batch. */
+  isRequestError(thrown: unknown): boolean;
   /** Resolves once every batch that is being uploaded is in the journal. */
   uploads(): Promise<unknown>;
 }
@@ -29,9 +31,4 @@ export const BATCHING: unique symbol = Symbol.for("finial.batching");
 
 export function batchingOf(client: Client): Batching | undefined {
   return Reflect.get(client, BATCHING);
-}
-
-/** A client with another `create`. The original's settings, such as its timeout, show through. */
-export function intercept(client: Client, create: Client["messages"]["create"]): Client {
-  return Object.create(client, { messages: { value: { create } } });
 }

@@ -1,4 +1,3 @@
-import type Anthropic from "@anthropic-ai/sdk";
 import type { Usage } from "../record/run.js";
 import { totalInput } from "../record/usage.js";
 
@@ -14,8 +13,10 @@ export interface Price {
   readonly longInput?: { readonly above: number; readonly factor: number };
 }
 
+export type Prices = Readonly<Record<string, Price>>;
+
 /** As of 2026-12-25. docs/figures.md says which of these come from third parties. */
-const PRICES: Record<string, Price> = {
+const PRICES: Prices = {
   "claude-opus-5-6": { input: 4, output: 20, cacheRead: 0.2 },
   "claude-opus-5-5": { input: 4, output: 20, cacheRead: 0.2 },
   "claude-sonnet-5-6": { input: 2, output: 10, cacheRead: 0.1 },
@@ -33,42 +34,26 @@ const PRICES: Record<string, Price> = {
   "claude-haiku-4-5": { input: 1, output: 5 },
 };
 
-const WEB_SEARCH_USD = 0.01;
-
 /** A dated, Bedrock or Vertex id has the price of the model that it names. */
-export function priceOf(model: string, own: Readonly<Record<string, Price>> = {}): Price | undefined {
+export function priceOf(model: string, own: Prices): Price | undefined {
   const plain = model.replace(/^(\w+\.)?anthropic\./, "").replace(/([-@]\d{8})?(-v\d+(:\d+)?)?$/, "");
-  const table = new Map(Object.entries({ ...PRICES, ...own }));
-  return table.get(model) ?? table.get(plain);
+  const find = (name: string): Price | undefined => [own, PRICES].find((table) => Object.hasOwn(table, name))?.[name];
+  return find(model) ?? find(plain);
 }
 
-export type ApiUsage = Partial<Anthropic.Usage>;
-
-export function toUsage(usage: ApiUsage): Usage {
-  return {
-    inputTokens: amount(usage.input_tokens),
-    outputTokens: amount(usage.output_tokens),
-    cacheReadTokens: amount(usage.cache_read_input_tokens),
-    cacheWriteTokens: amount(usage.cache_creation_input_tokens),
-  };
-}
-
-export function costOf(billed: ApiUsage, price: Price, usage: Usage = toUsage(billed)): number {
-  const hourWrites = Math.min(amount(billed.cache_creation?.ephemeral_1h_input_tokens), usage.cacheWriteTokens);
+/** @param hourWrites How many of the cache writes were for an hour, which costs more. */
+export function costOf(usage: Usage, price: Price, hourWrites: number = 0): number {
   const perMillion =
     usage.inputTokens * price.input +
     usage.outputTokens * price.output +
     usage.cacheReadTokens * (price.cacheRead ?? price.input / 10) +
     (usage.cacheWriteTokens - hourWrites) * (price.cacheWrite ?? price.input * 1.25) +
     hourWrites * price.input * 2;
-  const factor =
-    (price.longInput && totalInput(usage) > price.longInput.above ? price.longInput.factor : 1) *
-    (billed.service_tier === "batch" ? 0.5 : 1) *
-    (billed.inference_geo === "us" ? 1.1 : 1);
-  return (perMillion * factor) / 1e6 + amount(billed.server_tool_use?.web_search_requests) * WEB_SEARCH_USD;
+  const factor = price.longInput && totalInput(usage) > price.longInput.above ? price.longInput.factor : 1;
+  return (perMillion * factor) / 1e6;
 }
 
-/** Other servers leave counters out, and one NaN would switch off every budget. */
-function amount(value: unknown): number {
+/** Servers leave counters out, and one NaN would switch off every budget. */
+export function toCount(value: unknown): number {
   return typeof value === "number" && value > 0 ? value : 0;
 }

@@ -11,13 +11,13 @@ interface QueueOptions {
   connection: ConnectionOptions;
   /** BullMQ's prefix for Redis keys. */
   prefix?: string | undefined;
-  /** Hears of connection trouble, which is otherwise printed. Both sides reconnect by themselves. */
+  /** Called for connection trouble, which is otherwise printed. Both sides reconnect by themselves. */
   onError?: ((error: Error) => void) | undefined;
 }
 
 /** The options of `createProducer`. */
 export interface ProducerOptions extends QueueOptions {
-  /** How often a run that failed for a passing reason is tried again, before its `api_error` is the result. @default 5 */
+  /** How often a run that failed for a transient reason is tried again, before its `api_error` is the result. @default 5 */
   retries?: number | undefined;
 }
 

@@ -1,7 +1,7 @@
 import { ErrorCode, Queue } from "bullmq";
 import { definitionOf } from "../agent/agent.js";
-import { checkOrder, restore } from "../agent/resume.js";
-import { checkTags, toTask } from "../agent/start.js";
+import { checkDecisions, restore } from "../agent/resume.js";
+import { checkLabels, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
 import { deepEqual, jsonClone } from "../base/json.js";
 import { assert, assertCount, assertOptions } from "../base/misuse.js";
@@ -75,7 +75,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
   return {
     async enqueue(id, given, about = {}) {
       assertOptions("enqueue()", about, ["labels", "row"]);
-      checkTags(about);
+      checkLabels(about);
       // As the worker will see it.
       const input = jsonClone(given);
       await toTask(definition, input);
@@ -105,7 +105,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       assert(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
       const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
       assert(data.done && data.state && job.finishedOn, taken);
-      checkOrder(data.state, order);
+      checkDecisions(data.state, order);
       assert(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
       await requeue(job, "completed");
     },

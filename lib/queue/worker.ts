@@ -1,13 +1,14 @@
 import { UnrecoverableError, WaitingError, Worker } from "bullmq";
 import { definitionOf } from "../agent/agent.js";
-import { assertContext, checkShared, type Definition } from "../agent/definition.js";
+import { assertContext, checkClientAndSystem, type Definition } from "../agent/definition.js";
 import { resume } from "../agent/resume.js";
 import { start, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
 import { assertAmount, assertCount, Misuse } from "../base/misuse.js";
 import { setTimer } from "../base/waiting.js";
-import { intercept } from "../model/client.js";
-import { type Checkpoint, isTransient, type Run, startsCalls } from "../record/run.js";
+import type { Driver } from "../loop/driver.js";
+import { applyDelta } from "../record/delta.js";
+import { type Checkpoint, isTransient, type Run } from "../record/run.js";
 import { close } from "./close.js";
 import { dataOf, type JobData, type RunJob, replaceData } from "./job.js";
 import { checkQueueOptions, type RunWorker, type WorkerOptions } from "./options.js";
@@ -16,9 +17,9 @@ const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_LOCK_MS = 15_000;
 const DEFAULT_GRACE_MS = 5000;
 /** BullMQ's own 1 would fail a job for good at its second crash. A run that kills this many workers is the cause. */
-const MOST_TAKEOVERS = 100;
+const MAX_TAKEOVERS = 100;
 
-interface Shift {
+interface WorkerContext {
   readonly definition: Definition;
   readonly options: WorkerOptions;
   readonly worker: Worker;
@@ -42,26 +43,26 @@ export function createWorker<Input, Context>(
 export function createWorker(agent: unknown, options: WorkerOptions): RunWorker {
   const definition = definitionOf(agent, "The first argument of createWorker()");
   checkQueueOptions("createWorker()", options, ["concurrency", "context", "client", "lockMs", "graceMs"]);
-  checkShared(options);
+  checkClientAndSystem(options);
   assertContext(definition, options.context);
   for (const name of ["concurrency", "lockMs"] as const) assertCount(name, options[name], 1);
   assertAmount("graceMs", options.graceMs);
   const { queue, connection, prefix, onError, concurrency = DEFAULT_CONCURRENCY, lockMs = DEFAULT_LOCK_MS } = options;
-  const worker: Worker = new Worker(queue, (job) => work(shift, job), {
+  const worker: Worker = new Worker(queue, (job) => work(self, job), {
     connection,
     ...(prefix !== undefined && { prefix }),
     concurrency,
     lockDuration: lockMs,
     stalledInterval: Math.ceil(lockMs / 2),
-    maxStalledCount: MOST_TAKEOVERS,
+    maxStalledCount: MAX_TAKEOVERS,
     runRetryDelay: 1000,
   });
   if (onError) worker.on("error", onError);
   const cutOff = new AbortController();
-  const shift: Shift = { definition, options, worker, signal: cutOff.signal, isClosing: false };
+  const self: WorkerContext = { definition, options, worker, signal: cutOff.signal, isClosing: false };
   return {
     async close() {
-      shift.isClosing = true;
+      self.isClosing = true;
       const { graceMs = DEFAULT_GRACE_MS } = options;
       await close(worker, graceMs).finally(setTimer(graceMs, () => cutOff.abort()));
     },
@@ -69,15 +70,15 @@ export function createWorker(agent: unknown, options: WorkerOptions): RunWorker 
 }
 
 /** Returning completes the job, and throwing has BullMQ try it again. */
-async function work(shift: Shift, job: RunJob): Promise<void> {
+async function work(self: WorkerContext, job: RunJob): Promise<void> {
   const save = async (data: JobData): Promise<void> => {
     // Whoever has the job now is responsible for it, so BullMQ is told to leave it where it is.
-    if (!(await replaceData(shift.worker, job, data))) throw new WaitingError();
+    if (!(await replaceData(self.worker, job, data))) throw new WaitingError();
   };
   try {
     const data = dataOf(job);
     if (data.done) return;
-    const run = await runJob(shift, data, (state) => save({ ...data, state, order: undefined }));
+    const run = await runJob(self, data, (state) => save({ ...data, state, order: undefined }));
     if (!run) {
       await job.moveToWait(job.token);
       throw new WaitingError();
@@ -91,38 +92,38 @@ async function work(shift: Shift, job: RunJob): Promise<void> {
 
 /** Resolves to nothing if the run is to be handed back, as its last checkpoint has it. */
 async function runJob(
-  shift: Shift,
+  self: WorkerContext,
   data: JobData,
   save: (state: Checkpoint) => Promise<void>,
 ): Promise<Run | undefined> {
-  const { definition, options, signal } = shift;
+  const { definition, options, signal } = self;
   const { id, input, labels = {}, state, order } = data;
-  const client = options.client ?? definition.client();
-  let latest = state;
-  let isHandedBack = false;
+  let latest: Checkpoint | undefined;
+  let hasSuspended = false;
   let failure: unknown;
 
-  function handBack(): never {
-    isHandedBack = true;
-    throw new Error("The worker is closing.");
-  }
-  const common = {
-    signal,
-    context: typeof options.context === "function" ? await options.context({ id, input, labels }) : options.context,
-    client: intercept(client, (...request) => (shift.isClosing ? handBack() : client.messages.create(...request))),
-    async onCheckpoint(checkpoint: Checkpoint): Promise<void> {
-      if (shift.isClosing && startsCalls(latest, checkpoint)) handBack();
-      latest = checkpoint;
-      await save(checkpoint).catch((thrown) => {
+  const mayContinue = (): boolean => {
+    hasSuspended ||= self.isClosing;
+    return !hasSuspended;
+  };
+  const driver: Driver = {
+    send: async (request) => (mayContinue() ? request.send() : undefined),
+    mayStartCalls: mayContinue,
+    async save(delta) {
+      latest = applyDelta(latest, delta);
+      await save(latest).catch((thrown) => {
         failure = thrown;
-        throw thrown;
       });
+      return !failure;
     },
   };
+  const context =
+    typeof options.context === "function" ? await options.context({ id, input, labels }) : options.context;
+  const common = { signal, context, client: options.client };
   const run = state
-    ? await resume(definition, state, { ...common, ...order })
-    : await start(definition, await toTask(definition, input), { ...common, id, labels });
-  // The queue's trouble is no stop of the run.
+    ? await resume(definition, state, { ...common, ...order }, { driver })
+    : await start(definition, await toTask(definition, input), { ...common, id, labels }, { driver });
+  // A failure of the queue is no stop of the run.
   if (failure) throw failure;
-  return isHandedBack || (signal.aborted && isTransient(run)) ? undefined : run;
+  return hasSuspended || (signal.aborted && isTransient(run)) ? undefined : run;
 }

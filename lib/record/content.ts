@@ -1,5 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import type { Block, Message } from "./run.js";
+import { isBlank } from "../base/text.js";
+import type { Block, Message, Turn } from "./run.js";
 
 export type ToolUse = Anthropic.ToolUseBlockParam;
 export type ToolResult = Anthropic.ToolResultBlockParam;
@@ -9,6 +10,12 @@ export function blocksOf(message: Message | undefined): Block[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
+/** A system prompt as blocks, less the blank ones, which the API refuses. */
+export function systemBlocks(system: string | Anthropic.TextBlockParam[] = []): Anthropic.TextBlockParam[] {
+  const blocks = typeof system === "string" ? [{ type: "text" as const, text: system }] : system;
+  return blocks.filter(({ text }) => !isBlank(text));
+}
+
 /** The message with other blocks. The cast holds because callers only ever pass some of the message's own. */
 export function withBlocks(message: Message, content: Block[]): Message {
   return (content === message.content ? message : { ...message, content }) as Message;
@@ -16,6 +23,11 @@ export function withBlocks(message: Message, content: Block[]): Message {
 
 export function toolUses(blocks: readonly Block[]): ToolUse[] {
   return blocks.filter((block) => block.type === "tool_use");
+}
+
+/** The calls that a turn's reply made. */
+export function usesOf(messages: readonly Message[], turn: Turn | undefined): ToolUse[] {
+  return turn?.message === undefined ? [] : toolUses(blocksOf(messages[turn.message]));
 }
 
 export function toolResults(blocks: readonly Block[]): ToolResult[] {

@@ -1,7 +1,31 @@
 // The stored format as Zod schemas: they check what is read back, and `schemas/` is generated from them.
 
 import * as z from "zod/v4-mini";
-import { DECISIONS, FINAL_CALL_STOPS, STOPS, type Stop, VERSION } from "./run.js";
+import type { Repair } from "../schema/standard.js";
+import {
+  type Block,
+  type Call,
+  type Checkpoint,
+  DECISIONS,
+  FINAL_CALL_STOPS,
+  type Message,
+  STOPS,
+  type Stop,
+  VERSION,
+} from "./run.js";
+
+/** A type without `readonly`, and with its optional fields spelt out, so that a missing one makes a difference. */
+type Spelt<T> = unknown extends T
+  ? unknown
+  : T extends Message | Block
+    ? "the SDK's own type"
+    : T extends readonly (infer Item)[]
+      ? Spelt<Item>[]
+      : T extends object
+        ? { -readonly [K in keyof Required<T>]: Spelt<T[K]> }
+        : T;
+
+type Same<A, B> = [Spelt<A>, Spelt<B>] extends [Spelt<B>, Spelt<A>] ? true : false;
 
 export interface Formats {
   checkpoint: z.ZodMiniType;
@@ -13,9 +37,18 @@ export function defineFormats(): Formats {
   const { optional, array, string } = z;
   const amount = z.number().check(z.gte(0));
   const count = z.int().check(z.gte(0));
-  const json = z.union([string(), z.number(), z.boolean(), z.null(), array(z.unknown()), z.looseObject({})]);
-  const blocks = array(z.looseObject({ type: string() }));
-  const messages = array(z.object({ role: string(), content: z.union([string(), blocks]) }));
+  const json: z.ZodMiniType<unknown> = z.union([
+    string(),
+    z.number(),
+    z.boolean(),
+    z.null(),
+    array(z.unknown()),
+    z.looseObject({}),
+  ]);
+  // These two are checked only as far as finial reads them, since the API keeps adding kinds of block.
+  const blocks = array(z.looseObject({ type: string() }) as z.ZodMiniType as z.ZodMiniType<Block>);
+  const message = z.object({ role: string(), content: z.union([string(), blocks]) }) as z.ZodMiniType<Message>;
+  const messages = array(message);
   const usage = z.object({
     inputTokens: amount,
     outputTokens: amount,
@@ -23,7 +56,8 @@ export function defineFormats(): Formats {
     cacheWriteTokens: amount,
   });
   const request = { id: string(), name: string(), input: json };
-  const calls = array(z.object({ ...request, ok: z.boolean(), result: json }));
+  const call = z.object({ ...request, ok: z.boolean(), result: json });
+  const calls = array(call as z.ZodMiniType<Call>);
 
   const details = {
     payloadInput: json,
@@ -52,7 +86,7 @@ export function defineFormats(): Formats {
     message: optional(count),
     discarded: optional(blocks),
     rejected: optional(details.rejected),
-    repairs: optional(array(z.object({ path: string(), slip: string() }))),
+    repairs: optional(array(z.object({ path: string(), slip: string() as z.ZodMiniType<Repair["slip"]> }))),
     finalCall: optional(z.literal(true)),
   });
 
@@ -94,6 +128,10 @@ export function defineFormats(): Formats {
       finalCall: optional(z.object({ after: optional(ending), attempts: messages })),
     }),
   });
+
+  // A field that is added to the types in run.ts and not here, or the other way round, does not compile.
+  true satisfies Same<z.output<typeof checkpoint>, Checkpoint>;
+  true satisfies Same<keyof z.output<typeof call>, keyof Call>;
 
   const noPayload = { payload: optional(z.never()), payloadInput: optional(z.never()) };
   const required: Partial<Record<Stop, keyof typeof details>> = {

@@ -250,11 +250,3 @@ export function hasPayload<P, C extends Call>(run: Run<P, C>): run is FinishedRu
 export function isTransient(run: Run): boolean {
   return run.stop === "interrupted" || run.error?.retryable === true;
 }
-
-/** Whether `next` is the checkpoint that is written just before calls start. */
-export function startsCalls(before: Checkpoint | undefined, next: Checkpoint): boolean {
-  const [was, is] = [before?.progress.open, next.progress.open].map((open) =>
-    open?.kind === "calls" ? open.started.length : 0,
-  );
-  return Number(is) > Number(was);
-}

@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
-import { extend, isObject } from "../base/json.js";
+import { isObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
+import { applyDelta, type Delta, NOTHING_KEPT } from "../record/delta.js";
 import type { Checkpoint } from "../record/run.js";
 import { Journal } from "./journal.js";
 import type { Results } from "./results.js";
@@ -15,12 +16,8 @@ export interface Unfinished {
   readonly checkpoint: Checkpoint;
 }
 
-/** On disk, each list holds only what follows the `kept` entries of the line before. Whole ones would be quadratic. */
-interface Line extends Unfinished {
-  readonly kept: Record<List, number>;
-}
-
-type List = "messages" | "turns" | "calls";
+/** On disk, a row's checkpoint is the difference from its line before. */
+type Line = Unfinished & Delta;
 
 const LEAST_TO_COMPACT = 8 * 2 ** 20;
 
@@ -39,19 +36,25 @@ export class Checkpoints {
     await store.#journal.scan('{"id":', (value) => {
       const line = checkLine(value);
       if (line.attempt < results.nextAttempt(line.id)) return;
-      store.rows.set(line.id, expand(line, store.rows.get(line.id)?.checkpoint));
+      store.#apply(line);
     });
     return store;
   }
 
-  save(row: Unfinished): void {
-    this.#journal.append(toLine(row, this.rows.get(row.id)?.checkpoint));
-    this.rows.set(row.id, row);
+  save({ id, attempt, row }: Omit<Unfinished, "checkpoint">, delta: Delta): void {
+    const line: Line = { id, attempt, row, ...delta };
+    this.#journal.append(JSON.stringify(line));
+    this.#apply(line);
     if (this.#journal.size >= this.#compactAt) this.#compact();
   }
 
+  #apply({ id, attempt, row, ...delta }: Line): void {
+    this.rows.set(id, { id, attempt, row, checkpoint: applyDelta(this.rows.get(id)?.checkpoint, delta) });
+  }
+
   #compact(): void {
-    this.#journal.rewrite(Array.from(this.rows.values(), (row) => toLine(row)));
+    const toLine = ({ checkpoint, ...row }: Unfinished): Line => ({ ...row, kept: NOTHING_KEPT, checkpoint });
+    this.#journal.rewrite(Array.from(this.rows.values(), (row) => JSON.stringify(toLine(row))));
     this.#compactAt = Math.max(LEAST_TO_COMPACT, 3 * this.#journal.size);
   }
 
@@ -65,33 +68,6 @@ export class Checkpoints {
     this.#journal.close();
     if (this.rows.size === 0) rmSync(this.#journal.path, { force: true });
   }
-}
-
-function toLine({ id, attempt, row, checkpoint }: Unfinished, before?: Checkpoint): string {
-  const shared = (list: List): number => {
-    const [old, now] = [before?.[list] ?? [], checkpoint[list]];
-    const firstChange = old.findIndex((entry, at) => entry !== now[at]);
-    return firstChange < 0 ? old.length : firstChange;
-  };
-  const kept = { messages: shared("messages"), turns: shared("turns"), calls: shared("calls") };
-  const rest = extend(checkpoint, {
-    messages: checkpoint.messages.slice(kept.messages),
-    turns: checkpoint.turns.slice(kept.turns),
-    calls: checkpoint.calls.slice(kept.calls),
-  });
-  return JSON.stringify({ id, attempt, row, kept, checkpoint: rest } satisfies Line);
-}
-
-function expand({ kept, checkpoint, ...about }: Line, before: Checkpoint | undefined): Unfinished {
-  const whole = <L extends List>(list: L): Checkpoint[L][number][] => {
-    const old = before?.[list] ?? [];
-    assert(old.length >= kept[list], "It continues a line that is missing.");
-    return [...old.slice(0, kept[list]), ...checkpoint[list]];
-  };
-  return {
-    ...about,
-    checkpoint: { ...checkpoint, messages: whole("messages"), turns: whole("turns"), calls: whole("calls") },
-  };
 }
 
 /** The checkpoint itself is checked when it is resumed. */

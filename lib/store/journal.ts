@@ -31,8 +31,8 @@ export class Journal {
   }
 
   /**
-   * Hands `take` every line; do this first. Our lines all begin with `opening`, and only one that does is taken for torn and cut
-   * off, so that naming the wrong file costs nothing.
+   * Hands `take` every line; call this before any other method. An incomplete last line is cut off, but only if it
+   * begins with `opening` as all our lines do, so that a user who names the wrong file loses nothing.
    */
   async scan(opening: string, take: (value: unknown, place: Place) => void): Promise<void> {
     try {

@@ -3,8 +3,8 @@
 import Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../base/json.js";
 import { onAbort } from "../base/waiting.js";
+import { STATUS_BY_TYPE } from "../model/anthropic/errors.js";
 import type { Request } from "../model/client.js";
-import { STATUS_BY_TYPE } from "../model/errors.js";
 
 /** A real SDK client that remembers what it was sent. */
 export type TestClient = Anthropic & {

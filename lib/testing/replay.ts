@@ -3,7 +3,7 @@ import { Stream } from "@anthropic-ai/sdk/core/streaming";
 import { isObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
-import { Assembly } from "../model/assembly.js";
+import { MessageBuilder } from "../model/anthropic/stream.js";
 import {
   jsonResponse,
   messageResponse,
@@ -48,18 +48,10 @@ export function replayClient(exchanges: readonly Exchange[], options: TestClient
 }
 
 async function assemble(sse: string): Promise<object> {
-  const assembly = new Assembly({ text() {}, toolInput() {} }, undefined);
+  const builder = new MessageBuilder();
   const events = Stream.fromSSEResponse<Anthropic.RawMessageStreamEvent>(sseResponse(sse), new AbortController());
-  for await (const event of events) assembly.add(event);
-  const { broken, content, stopReason, stopDetails, usage, container } = assembly.reply();
-  if (broken) throw new TypeError(broken.message);
-  return {
-    type: "message",
-    role: "assistant",
-    content,
-    stop_reason: stopReason,
-    stop_details: stopDetails,
-    usage,
-    container: { id: container },
-  };
+  for await (const event of events) builder.add(event);
+  const { message, failure } = builder.result();
+  if (failure) throw new TypeError(failure.error.message);
+  return message;
 }

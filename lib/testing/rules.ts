@@ -2,9 +2,10 @@
 
 import { isObject } from "../base/json.js";
 import { isBlank } from "../base/text.js";
-import { fingerprintOf, marksIn } from "../loop/prefix.js";
+import { marksIn } from "../model/anthropic/cache.js";
 import type { Request } from "../model/client.js";
 import { blocksOf, isThinking, toolResults, toolUses } from "../record/content.js";
+import { fingerprintOf } from "../record/fingerprint.js";
 import type { Block, Message } from "../record/run.js";
 import { type Node, rewrite } from "../schema/node.js";
 
@@ -14,7 +15,7 @@ interface Turn {
 }
 
 /** Why the API would refuse the request, if it would. */
-export function objection(request: Request): string | undefined {
+export function whyRefused(request: Request): string | undefined {
   return [toolFaults, messageFaults, pairingFaults, thinkingFaults, otherFaults]
     .map((faults) => faults(request).next().value)
     .find(Boolean);

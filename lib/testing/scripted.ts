@@ -11,7 +11,7 @@ import {
   testClient,
   type WireMessage,
 } from "./http.js";
-import { objection, signature } from "./rules.js";
+import { signature, whyRefused } from "./rules.js";
 
 /** Text, a tool call, thinking, or any block as the API writes it. */
 type ScriptedBlock =
@@ -64,7 +64,7 @@ export function scriptedClient(script: Script, options: TestClientOptions = {}):
   );
   let taken = 0;
   return testClient(async (request, bytes) => {
-    const refusal = objection(request);
+    const refusal = whyRefused(request);
     if (refusal) return errorResponse(400, refusal);
     const turn = await nextTurn(script, request, taken++);
     if (turn instanceof Response) return turn;

@@ -96,7 +96,7 @@ test("checkpoints are written one at a time, in order", async () => {
 });
 
 test("a verdict that comes after the abort is not recorded", async () => {
-  for (const ticks of TICKS.slice(0, 5)) {
+  for (const ticks of TICKS) {
     const { signal, arm } = abortAfter(ticks);
     const verify = () => !arm();
     const { go } = shop([JSON.stringify(OK)], { exit: "format", verify, limits: { rejections: 0 } });

@@ -1,33 +1,26 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import { type JsonObject, tryParseJson } from "../base/json.js";
-import type { RunError } from "../record/run.js";
-import { type Reply, toReply } from "./reply.js";
+import { type JsonObject, tryParseJson } from "../../base/json.js";
+import { brokenStream } from "../failure.js";
+import type { Failure, StreamListener } from "../provider.js";
+import { isContent } from "./reply.js";
 
-export interface StreamListener {
-  text(delta: string): void;
-  /** The input of a tool call so far, as unfinished JSON. */
-  toolInput(name: string, json: string): void;
-}
-
-/** Replies from which the loop would take something, and which therefore must have arrived whole. */
-const ACTED_ON = [null, "tool_use", "end_turn", "pause_turn"];
+/** The stop reasons under which the loop uses the content, which must therefore have arrived whole. */
+const ACTED_ON: unknown[] = [null, "tool_use", "end_turn", "pause_turn"];
 
 /**
- * Builds a reply from stream events. The SDK's own `MessageStream` will not do: it mends cut-off tool JSON into
+ * Builds a message from stream events. The SDK's own `MessageStream` will not do: it repairs cut-off tool JSON into
  * something that may validate, and loses the usage of a stream that fails.
  */
-export class Assembly {
+export class MessageBuilder {
   #message: JsonObject & { usage: JsonObject } = { usage: {} };
   #blocks: JsonObject[] = [];
   #unclosed = new Map<JsonObject, string>();
   #stopped = false;
   #badJson = false;
-  readonly #listener: StreamListener;
-  readonly #requestId: unknown;
+  readonly #listener: StreamListener | undefined;
 
-  constructor(listener: StreamListener, requestId: unknown) {
+  constructor(listener?: StreamListener) {
     this.#listener = listener;
-    this.#requestId = requestId;
   }
 
   add(event: Anthropic.RawMessageStreamEvent): void {
@@ -56,19 +49,19 @@ export class Assembly {
     }
   }
 
-  /** The reply as it stands. It is `broken` if `failure` is given, or if something in it is unfinished. */
-  reply(failure?: RunError): Reply {
-    const read = (content: unknown[]): Reply | undefined => toReply({ ...this.#message, content }, this.#requestId);
-    const whole = read(this.#blocks.map((block) => ({ ...block })).filter(Boolean));
-    const reply = whole ?? (read([]) as Reply);
+  /** The message so far, and a failure if it is incomplete. `cause` is what ended the stream, if something did. */
+  result(cause?: Failure): { message: JsonObject; failure?: Failure } {
+    const blocks = this.#blocks.map((block) => ({ ...block })).filter(Boolean);
+    const message = { ...this.#message, content: isContent(blocks) ? blocks : [] };
     const fault =
-      (!whole && "held a malformed block") ||
+      (!isContent(blocks) && "held a malformed block") ||
       (this.#badJson && "carried a tool input that is not valid JSON") ||
       ((!this.#stopped || this.#unclosed.size > 0) && "ended before the reply was complete");
     // A connection that fails after the last event has delivered all there is.
-    if (failure && fault) return { ...reply, broken: failure };
-    if (!fault || !ACTED_ON.includes(reply.stopReason)) return reply;
-    return { ...reply, broken: { name: "BrokenStream", message: `The stream ${fault}.`, retryable: true } };
+    if (!fault) return { message };
+    if (cause) return { message, failure: cause };
+    if (!ACTED_ON.includes(this.#message.stop_reason ?? null)) return { message };
+    return { message, failure: brokenStream(fault) };
   }
 
   #block(index: number): JsonObject {
@@ -81,12 +74,12 @@ export class Assembly {
     switch (delta.type) {
       case "text_delta":
         block.text = `${block.text ?? ""}${delta.text}`;
-        this.#listener.text(delta.text);
+        this.#listener?.text(delta.text);
         break;
       case "input_json_delta": {
         const json = `${this.#unclosed.get(block) ?? ""}${delta.partial_json}`;
         this.#unclosed.set(block, json);
-        this.#listener.toolInput(String(block.name), json);
+        this.#listener?.toolInput(String(block.name), json);
         break;
       }
       case "thinking_delta":

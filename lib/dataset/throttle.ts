@@ -1,14 +1,17 @@
 // What every request of a job passes: the pace that the API allows, and the cost cap.
 
 import { onAbort } from "../base/waiting.js";
-import type { Request } from "../model/client.js";
-import { costOf, type Price } from "../model/prices.js";
+import type { PendingRequest } from "../loop/driver.js";
+import { BATCH_DISCOUNT } from "../model/anthropic/reply.js";
+import { batchingOf } from "../model/client.js";
+import { costOf, priceOf } from "../model/prices.js";
+import { NO_USAGE } from "../record/usage.js";
 
 const LONGEST_BACKOFF_MS = 60_000;
-/** Fewer than any text takes, so that a request is never dearer than what was set aside for it. */
+/** A low estimate of bytes per token, so that the reserved cost is an upper bound. */
 const BYTES_PER_TOKEN = 2;
 
-export class Gate {
+export class Throttle {
   /** Dollars that replies have cost, earlier starts of the job included. */
   spent: number;
   /** When a rate limit's pause ends, in milliseconds since 1970. */
@@ -20,23 +23,23 @@ export class Gate {
   #pausesInARow = 0;
   #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
-  readonly #line = new Set<{ worstCase: number; answer(isAdmitted: boolean): void }>();
+  readonly #queue = new Set<{ worstCase: number; answer(isAdmitted: boolean): void }>();
 
   constructor(
     spent: number,
     private readonly cap: number,
-    private readonly price: Price | undefined,
     private readonly onCapReached: () => void,
   ) {
     this.spent = spent;
   }
 
   /** The most that a request can cost: all of its input written to the cache, and output up to its limit. */
-  worstCase(request: Request, isBatched: boolean): number {
-    if (this.cap === Infinity || !this.price) return 0;
-    const input = Buffer.byteLength(JSON.stringify(request)) / BYTES_PER_TOKEN;
-    const service_tier = isBatched ? "batch" : "standard";
-    return costOf({ cache_creation_input_tokens: input, output_tokens: request.max_tokens, service_tier }, this.price);
+  worstCase({ prompt, body, client }: PendingRequest): number {
+    const price = priceOf(prompt.model, prompt.prices);
+    if (this.cap === Infinity || !price) return 0;
+    const cacheWriteTokens = Buffer.byteLength(JSON.stringify(body)) / BYTES_PER_TOKEN;
+    const cost = costOf({ ...NO_USAGE, cacheWriteTokens, outputTokens: prompt.maxTokens }, price);
+    return batchingOf(client) ? cost * BATCH_DISCOUNT : cost;
   }
 
   /** Waits for a turn. After `true` the caller must `leave`; `false` means that it must not send. */
@@ -44,18 +47,19 @@ export class Gate {
     return new Promise((resolve) => {
       let stopWatching = (): void => {};
       const answer = (isAdmitted: boolean): void => {
-        this.#line.delete(waiter);
+        this.#queue.delete(waiter);
         stopWatching();
         resolve(isAdmitted);
       };
       const waiter = { worstCase, answer };
-      this.#line.add(waiter);
+      this.#queue.add(waiter);
       this.#admit();
-      if (this.#line.has(waiter)) stopWatching = onAbort(signal, () => answer(false));
+      if (this.#queue.has(waiter)) stopWatching = onAbort(signal, () => answer(false));
     });
   }
 
-  leave(worstCase: number): void {
+  leave(worstCase: number, costUsd: number): void {
+    this.spent += costUsd;
     this.#inFlight--;
     this.#reserved -= worstCase;
     this.#admit();
@@ -86,8 +90,8 @@ export class Gate {
 
   #admit(): void {
     clearTimeout(this.#timer);
-    if (!this.#isClosed && this.#line.size > 0 && this.spent >= this.cap) this.onCapReached();
-    for (const { worstCase, answer } of this.#line) {
+    if (!this.#isClosed && this.#queue.size > 0 && this.spent >= this.cap) this.onCapReached();
+    for (const { worstCase, answer } of this.#queue) {
       if (this.#isClosed) {
         answer(false);
         continue;

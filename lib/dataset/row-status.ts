@@ -2,7 +2,7 @@
 
 import { BadInput, type Task } from "../agent/start.js";
 import { deepEqual } from "../base/json.js";
-import { fingerprintOf } from "../loop/prefix.js";
+import { fingerprintOf } from "../record/fingerprint.js";
 import type { Checkpoint, Stop } from "../record/run.js";
 import type { Checkpoints } from "../store/checkpoints.js";
 import type { Redo } from "../store/redo.js";
@@ -24,7 +24,7 @@ export interface Row {
 }
 
 /** The stop of a row that is done; or else its task, and what it goes on from, if anything. */
-export async function standingOf(
+export async function statusOf(
   { results, checkpoints, redo }: Stores,
   { id, digest, isNumbered, where, toTask }: Row,
 ): Promise<Stop | { task: Task; from?: Checkpoint | undefined }> {

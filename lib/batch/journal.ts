@@ -6,7 +6,7 @@ import { messageOf } from "../base/text.js";
 import { Journal } from "../store/journal.js";
 
 /** A request's place in a batch. */
-interface Seat {
+interface BatchEntry {
   readonly batchId: string;
   readonly customId: string;
 }
@@ -19,8 +19,8 @@ function digestIn(customId: string): string {
 }
 
 /** Requests that were submitted and that no run is waiting for: those of an earlier process, and of aborted runs. */
-export class Ledger {
-  readonly #vacant = new Map<string, Seat[]>();
+export class BatchJournal {
+  readonly #unclaimed = new Map<string, BatchEntry[]>();
 
   constructor(private readonly path: string | undefined) {}
 
@@ -35,7 +35,7 @@ export class Ledger {
       for (const customId of line.requests) latest.set(customId, line.batch);
     });
     journal.close();
-    for (const [customId, batchId] of latest) this.vacate({ batchId, customId });
+    for (const [customId, batchId] of latest) this.release({ batchId, customId });
   }
 
   record(batchId: string, customIds: string[]): void {
@@ -48,14 +48,14 @@ export class Ledger {
     }
   }
 
-  vacate(seat: Seat): void {
-    const digest = digestIn(seat.customId);
-    if (!this.#vacant.get(digest)?.push(seat)) this.#vacant.set(digest, [seat]);
+  release(entry: BatchEntry): void {
+    const digest = digestIn(entry.customId);
+    if (!this.#unclaimed.get(digest)?.push(entry)) this.#unclaimed.set(digest, [entry]);
   }
 
-  claim(digest: string): Seat | undefined {
-    const seats = this.#vacant.get(digest);
-    if (seats?.length === 1) this.#vacant.delete(digest);
-    return seats?.pop();
+  claim(digest: string): BatchEntry | undefined {
+    const entries = this.#unclaimed.get(digest);
+    if (entries?.length === 1) this.#unclaimed.delete(digest);
+    return entries?.pop();
   }
 }

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject, mapChildren } from "../base/json.js";
 import { finalCall } from "../base/wording.js";
-import { blocksOf, isThinking } from "../record/content.js";
-import type { Block, Message } from "../record/run.js";
+import { blocksOf, isThinking } from "./content.js";
+import type { Block, Message } from "./run.js";
 
 /** Of no use to a reader, and in part large. */
 const NOISE = ["cache_control", "citations", "caller", "encrypted_content", "encrypted_stdout"];

@@ -1,4 +1,4 @@
-import { MAX_DEPTH, tryParseJson } from "../base/json.js";
+import { MAX_DEPTH, tryParseJson } from "./json.js";
 
 /** The most that can be read from JSON that is still arriving. For display only. */
 export function readPartialJson(json: string): unknown {

@@ -1,19 +1,19 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { sleep } from "../base/waiting.js";
-import { toRunError } from "../model/errors.js";
+import { toFailure } from "../model/anthropic/errors.js";
 import type { Batches } from "./types.js";
 
 export type Outcome = Anthropic.Messages.MessageBatchResult;
 
 const FIRST_POLL_MS = 1000;
 const SLOWEST_POLL_MS = 60_000;
-const MOST_BREAKS = 10;
+const MAX_BREAKS = 10;
 
 /**
  * Polls until the batch has ended, and resolves to its results by custom id; to nothing if the signal aborts.
- * The results are paid for, so a passing failure is never a reason to give up on them.
+ * The results are paid for, so a transient failure is never a reason to give up on them.
  */
-export async function watch(
+export async function pollBatch(
   batches: Batches,
   batchId: string,
   pollMs: number | undefined,
@@ -31,12 +31,13 @@ export async function watch(
         return signal.aborted ? undefined : outcomes;
       }
     } catch (thrown) {
-      const { status, retryable } = toRunError(thrown);
+      const { status, retryable } = toFailure(thrown).error;
       // The API no longer has it, so every request in it counts as missing.
       if (status === 404) return new Map();
       // A body that breaks off has no status, and is worth another try.
-      const brokeOff = status === undefined && (hasEnded || thrown instanceof SyntaxError);
-      if (!retryable && !signal.aborted && !(brokeOff && ++breaks < MOST_BREAKS)) throw thrown;
+      const brokeOff = thrown instanceof SyntaxError || (hasEnded && status === undefined && !retryable);
+      const mayRetry = brokeOff ? ++breaks < MAX_BREAKS : retryable;
+      if (!mayRetry && !signal.aborted) throw thrown;
     }
     onPoll();
     await sleep(pollMs ?? wait, signal);

@@ -1,0 +1,49 @@
+import { deepEqual } from "../base/json.js";
+import { blocksOf, toolResults, usesOf } from "../record/content.js";
+import type { Ending, Message, Turn } from "../record/run.js";
+import { totalInput } from "../record/usage.js";
+import type { Session } from "./session.js";
+
+const LONGEST_CYCLE = 4;
+
+/** The limit, if any, that forbids the next request. Limits read only the state, so they hold across a resume. */
+export function checkLimits(session: Session): Ending | undefined {
+  const { limits } = session.settings;
+  const { turns, progress } = session.state.current;
+  const { finalCall, rejections } = progress;
+  // The final call always gets one attempt, even when it follows `invalid_finish`.
+  if (rejections > limits.rejections && finalCall?.attempts.length !== 0) {
+    return { stop: "invalid_finish", rejected: turns.findLast((turn) => turn.rejected)?.rejected };
+  }
+  if (!finalCall && isStuck(session)) return { stop: "stuck" };
+  if (!finalCall && turns.length >= limits.steps) return { stop: "max_steps" };
+  return checkBudgets(session);
+}
+
+function checkBudgets({ state, settings: { limits, parent } }: Session): Ending | undefined {
+  const { usage, costUsd = 0 } = state.current;
+  if (totalInput(usage) + usage.outputTokens >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
+  if (costUsd >= (limits.costUsd ?? Infinity)) return { stop: "cost_budget" };
+  return parent && checkBudgets(parent);
+}
+
+/** Whether the latest turns are one short cycle, `repeats` times over, that does more than poll. */
+function isStuck({ plan, state, settings }: Session): boolean {
+  const { turns, messages } = state.current;
+  const { repeats } = settings.limits;
+  for (let period = 1; period <= LONGEST_CYCLE && period * repeats <= turns.length; period++) {
+    const recent = turns.slice(-period * repeats);
+    if (!recent.slice(period).every((turn, at) => isRepeat(messages, turn, recent[at]))) continue;
+    const cycle = recent.slice(-period).flatMap((turn) => usesOf(messages, turn));
+    if (cycle.some(({ name }) => !plan.tools.get(name)?.polling)) return true;
+  }
+  return false;
+}
+
+function isRepeat(messages: readonly Message[], a: Turn, b: Turn | undefined): boolean {
+  if (a.decision !== "tools" || b?.decision !== "tools") return false;
+  const inputs = (turn: Turn): unknown => usesOf(messages, turn).map(({ name, input }) => [name, input]);
+  const results = ({ message = 0 }: Turn): unknown =>
+    toolResults(blocksOf(messages[message + 1])).map(({ content }) => content);
+  return deepEqual(inputs(a), inputs(b)) && deepEqual(results(a), results(b));
+}

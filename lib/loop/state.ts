@@ -1,0 +1,245 @@
+// The one writer of a run's state. Everything else reads it, and asks for a change by name.
+
+import { deepFreeze, withoutUndefined } from "../base/json.js";
+import { calling, finishing } from "../base/wording.js";
+import type { Reply } from "../model/provider.js";
+import { blocksOf, type ToolUse, toolUses } from "../record/content.js";
+import { type Delta, type Kept, NOTHING_KEPT } from "../record/delta.js";
+import { afterFinalCall } from "../record/final-call.js";
+import type { Call, Checkpoint, Ending, Message, OpenCalls, Progress, Run, Turn, Usage } from "../record/run.js";
+import { sendable } from "../record/sendable.js";
+import { failedCall, toToolResult } from "../record/tool-result.js";
+import { addUsage } from "../record/usage.js";
+import type { Repair } from "../schema/standard.js";
+import type { Decision } from "./classify.js";
+
+/** Entries are replaced and never changed, so that a checkpoint can share them. */
+interface Data extends Checkpoint {
+  messages: Message[];
+  turns: Turn[];
+  calls: Call[];
+  usage: Usage;
+  costUsd?: number | undefined;
+  progress: Progress;
+}
+
+export class RunState {
+  readonly #data: Data;
+  readonly #finishName: string | undefined;
+  /** Calls that are stored as started, and whose tools have not begun. */
+  readonly #notBegun = new Set<string>();
+  #saved: Kept = { ...NOTHING_KEPT };
+  #ending: Ending | undefined;
+
+  constructor(from: Checkpoint, finishName: string | undefined) {
+    const { messages, turns, calls, progress } = from;
+    this.#data = { ...from, messages: [...messages], turns: [...turns], calls: [...calls], progress: { ...progress } };
+    this.#finishName = finishName;
+  }
+
+  get current(): Omit<Checkpoint, "steps" | "apiStopReason"> {
+    return this.#data;
+  }
+
+  get ending(): Ending | undefined {
+    return this.#ending;
+  }
+
+  /** The first ending wins: a payload that has passed outlasts an abort, and nothing follows an abort. */
+  end(ending: Ending): void {
+    this.#ending ??= ending;
+  }
+
+  /**
+   * The rule about halts. A halted run's result goes out at once, while its loop may still be awaiting something.
+   * Every change passes through here, so what is left of that loop unwinds at its next attempt.
+   */
+  throwIfEnded(): void {
+    if (this.#ending) throw new Error(`The run has ended with ${this.#ending.stop}.`);
+  }
+
+  #edit(): Data {
+    this.throwIfEnded();
+    return this.#data;
+  }
+
+  /** Allowed after a halt too, when a child agent counts the reply that was cut short. */
+  addSpend(usage: Usage, costUsd: number | undefined): void {
+    const data = this.#data;
+    data.usage = addUsage(data.usage, usage);
+    data.costUsd = data.costUsd === undefined || costUsd === undefined ? undefined : data.costUsd + costUsd;
+  }
+
+  recordReply(reply: Reply, decision: Decision, ms: number): Turn {
+    const { messages, turns, progress } = this.#edit();
+    const isKept = decision.reason === undefined;
+    const content = isKept && !progress.finalCall ? sendable(reply.content, messages) : [];
+    const turn: Turn = withoutUndefined({
+      requestId: reply.requestId,
+      usage: reply.usage,
+      ms,
+      apiStopReason: reply.stopReason,
+      decision: decision.name,
+      reason: decision.reason,
+      message: content.length > 0 ? messages.length : undefined,
+      discarded: isKept ? undefined : reply.content,
+      finalCall: progress.finalCall && true,
+    });
+    turns.push(turn);
+    if (content.length > 0) messages.push({ role: "assistant", content });
+    if (isKept) progress.container = reply.container ?? progress.container;
+    if (decision.reason === "max_tokens") progress.cutOffs++;
+    progress.open = decision.open;
+    return turn;
+  }
+
+  /** Goes back to the last output cap that the model took. */
+  lowerCap(): void {
+    this.#edit().progress.cutOffs--;
+  }
+
+  annotateTurn(notes: Partial<Turn>): void {
+    const { turns } = this.#edit();
+    const turn = turns.pop();
+    this.#saved.turns = Math.min(this.#saved.turns, turns.length);
+    if (turn) turns.push({ ...turn, ...notes });
+  }
+
+  noteRepairs(repairs: readonly Repair[]): void {
+    const earlier = this.#edit().turns.at(-1)?.repairs ?? [];
+    if (repairs.length > 0) this.annotateTurn({ repairs: [...earlier, ...repairs] });
+  }
+
+  get openCalls(): OpenCalls {
+    const { open } = this.#data.progress;
+    if (open?.kind !== "calls") throw new Error("No calls are open.");
+    return open;
+  }
+
+  /** The calls of the open turn, finish calls included. */
+  get openUses(): ToolUse[] {
+    return toolUses(blocksOf(this.#data.messages.at(-1)));
+  }
+
+  #editCalls(change: Partial<OpenCalls>): void {
+    this.#edit().progress.open = { ...this.openCalls, ...change };
+  }
+
+  awaitDecisions(ids: string[]): void {
+    this.#editCalls({ asked: ids });
+  }
+
+  addApprovals(approvals: OpenCalls["approvals"]): void {
+    this.#editCalls({ approvals: [...this.openCalls.approvals, ...approvals] });
+  }
+
+  /** Comes before the checkpoint that precedes the calls: after a crash, none may be taken for not begun. */
+  startCalls(ids: string[]): void {
+    const { started } = this.openCalls;
+    const fresh = ids.filter((id) => !started.includes(id));
+    this.#editCalls({ started: [...started, ...fresh] });
+    for (const id of fresh) this.#notBegun.add(id);
+  }
+
+  beginCall(id: string, repairs: readonly Repair[]): void {
+    this.noteRepairs(repairs);
+    this.#notBegun.delete(id);
+  }
+
+  answerCall(answer: Call): void {
+    this.#editCalls({ answers: [...this.openCalls.answers, answer] });
+  }
+
+  /** Gives each open call its result. One that began and has no answer has an unknown outcome; `otherwise` does the rest. */
+  closeCalls(otherwise: (use: ToolUse) => Call): void {
+    const { messages, calls, progress } = this.#edit();
+    const answers = new Map(this.openCalls.answers.map((answer) => [answer.id, answer]));
+    const begun = new Set(this.openCalls.started.filter((id) => !this.#notBegun.has(id)));
+    const all = this.openUses.map(
+      (use) => answers.get(use.id) ?? (begun.has(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use)),
+    );
+    messages.push({ role: "user", content: all.map(toToolResult) });
+    for (const call of all) if (call.name !== this.#finishName) calls.push(call);
+    progress.open = undefined;
+  }
+
+  /** Closes a turn that the loop will not finish. `why` answers the calls that never began. */
+  abandonCalls(why: string): void {
+    this.closeCalls((use) => failedCall(use, use.name === this.#finishName ? finishing.unchecked : why));
+  }
+
+  /** @param feedback What the model is told, unless a tool result has told it. */
+  rejectPayload(rejected: Turn["rejected"], feedback: Message[] = []): void {
+    const { messages, progress } = this.#edit();
+    const { finalCall } = progress;
+    if (finalCall) progress.finalCall = { ...finalCall, attempts: [...finalCall.attempts, ...feedback] };
+    else messages.push(...feedback);
+    progress.open = undefined;
+    progress.rejections++;
+    this.annotateTurn({ decision: "reject", rejected });
+  }
+
+  acceptPayload(ending: Ending): void {
+    this.annotateTurn({ decision: "finish" });
+    this.#edit().progress.open = undefined;
+    this.end(ending);
+  }
+
+  remind(finishName: string): void {
+    const { messages, progress } = this.#edit();
+    progress.open = undefined;
+    progress.reminders++;
+    messages.push({ role: "user", content: finishing.reminder(finishName) });
+  }
+
+  /** @param after The ending that the call follows, unless the call is the agent's declared exit. */
+  startFinalCall(after?: Ending): void {
+    const { progress } = this.#edit();
+    progress.open = undefined;
+    progress.finalCall = withoutUndefined({ after, attempts: [] });
+  }
+
+  toCheckpoint({ messages, turns, calls }: Kept = NOTHING_KEPT): Checkpoint {
+    const data = this.#data;
+    return withoutUndefined({
+      ...data,
+      messages: data.messages.slice(messages),
+      turns: data.turns.slice(turns),
+      calls: data.calls.slice(calls),
+      progress: withoutUndefined(data.progress),
+      steps: data.turns.length,
+      apiStopReason: data.turns.at(-1)?.apiStopReason ?? null,
+    });
+  }
+
+  /** What has changed since the last call. */
+  takeDelta(): Delta {
+    const kept = this.#saved;
+    const { messages, turns, calls } = this.#data;
+    this.#saved = { messages: messages.length, turns: turns.length, calls: calls.length };
+    return { kept, checkpoint: this.toCheckpoint(kept) };
+  }
+
+  /** The frozen result of a run that has ended, with a history that can be sent again. */
+  toResult(): Run {
+    const ending = this.#ending;
+    if (!ending) throw new Error("The run has not ended.");
+    // On a copy, since this state takes no more changes.
+    const closing = new RunState(this.#data, this.#finishName);
+    const { progress } = closing.#data;
+    for (const id of this.#notBegun) closing.#notBegun.add(id);
+    if (progress.open?.kind === "calls" && ending.stop !== "needs_approval") {
+      closing.abandonCalls(calling.notStarted);
+      closing.annotateTurn({ decision: "stop", reason: ending.stop });
+    }
+    const { after, attempts = [] } = progress.finalCall ?? {};
+    // Text stays open until it is the output, so that a run that was halted an instant before can still end on it.
+    if (after || progress.open?.kind === "stop" || ending.output !== undefined) progress.open = undefined;
+    // After another stop, `resume` continues the loop and not the final call, with the allowance that the loop had.
+    if (after) progress.rejections -= attempts.filter(({ role }) => role === "user").length;
+    if (after || ending.stop === "finish") progress.finalCall = undefined;
+    const outcome = after ? afterFinalCall(after, ending) : ending;
+    // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.
+    return deepFreeze({ ...closing.toCheckpoint(), ...withoutUndefined(outcome) }) as Run;
+  }
+}

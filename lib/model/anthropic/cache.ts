@@ -1,0 +1,65 @@
+// Where the prompt-cache marks go. The user's own marks come first, and ours take what room is left.
+
+import type Anthropic from "@anthropic-ai/sdk";
+import { blocksOf, systemBlocks, withBlocks } from "../../record/content.js";
+import type { Message } from "../../record/run.js";
+import type { Prompt, System } from "../provider.js";
+
+export const MAX_MARKS = 4;
+/** How many blocks back from a mark the API looks for an earlier cache entry. */
+const LOOKBACK = 20;
+
+interface Marked {
+  system: System;
+  tools: Anthropic.ToolUnion[];
+  messages: Message[];
+}
+
+export function withCacheMarks(prompt: Prompt): Marked {
+  const { cache, params } = prompt;
+  const [system, tools, messages] = [systemBlocks(prompt.system), [...prompt.tools], [...prompt.messages]];
+  if (cache === "nothing") {
+    return { system: typeof prompt.system === "string" && system.length > 0 ? prompt.system : system, tools, messages };
+  }
+
+  const inPrefix = [...tools, ...system].flatMap(marksIn);
+  const theirs = [...inPrefix, ...[params, ...messages].flatMap(marksIn)];
+  // The API wants hour-long marks before short ones.
+  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !theirs.some(({ ttl }) => ttl === "1h");
+  // A deferred tool is no part of the prefix, and takes no mark.
+  const lastTool = tools.findLastIndex((tool) => !("defer_loading" in tool && tool.defer_loading));
+  const marksConversation = cache === "conversation" && marksIn(params).length === 0;
+  return {
+    system: marksPrefix ? markAt(system, system.length - 1) : system,
+    tools: marksPrefix && system.length === 0 ? markAt(tools, lastTool) : tools,
+    messages: marksConversation ? markEnd(messages, MAX_MARKS - theirs.length - Number(marksPrefix)) : messages,
+  };
+}
+
+/** Marks the last user message; and the one before it, if that is too far back for the API to find its cache entry. */
+function markEnd(history: readonly Message[], room: number): Message[] {
+  // Only a block can carry a mark, and a message must look the same with its mark and without.
+  const messages = history.map((message) => withBlocks(message, blocksOf(message)));
+  const last = messages.findLastIndex(({ role }) => role === "user");
+  const previous = messages.findLastIndex(({ role }, at) => role === "user" && at < last);
+  const isFar = previous >= 0 && messages.slice(previous + 1, last + 1).flatMap(blocksOf).length >= LOOKBACK;
+  const unmarked = (isFar ? [last, previous] : [last]).filter(
+    (at) => marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
+  );
+  for (const at of unmarked.slice(0, Math.max(room, 0))) {
+    const content = blocksOf(messages[at]);
+    messages[at] = { role: "user", content: markAt(content, content.length - 1) };
+  }
+  return messages;
+}
+
+function markAt<T extends object>(items: readonly T[], index: number): T[] {
+  return items.map((item, at) => (at === index ? { ...item, cache_control: { type: "ephemeral" } } : item));
+}
+
+/** The marks of a block, a tool or a message, in the order in which the API reads them. */
+export function marksIn(holder: object): Anthropic.CacheControlEphemeral[] {
+  const { cache_control, content }: { cache_control?: Anthropic.CacheControlEphemeral; content?: unknown } = holder;
+  const inner = Array.isArray(content) ? content.flatMap(marksIn) : [];
+  return cache_control ? [...inner, cache_control] : inner;
+}

@@ -1,0 +1,29 @@
+import type { Request } from "../client.js";
+import type { Prompt } from "../provider.js";
+import { withCacheMarks } from "./cache.js";
+
+/** The request fields that are the user's to set. */
+export type Params = Partial<Omit<Request, "model" | "messages" | "system" | "tools" | "max_tokens" | "stream">>;
+
+/** A batch finds a request that it has paid for by its bytes, so the order of these keys must not change. */
+export function toRequest(prompt: Prompt): Request {
+  const { model, maxTokens, format, container } = prompt;
+  const params: Params = prompt.params;
+  const { system, tools, messages } = withCacheMarks(prompt);
+  const { tool_choice, container: _, ...paramsWithoutTools } = params;
+  const { isFinalCall } = prompt;
+  return {
+    model,
+    max_tokens: maxTokens,
+    ...(isFinalCall ? paramsWithoutTools : params),
+    ...(system.length > 0 && { system }),
+    ...(tools.length > 0 && !isFinalCall && { tools }),
+    messages,
+    ...(format && { output_config: { ...params.output_config, format: { type: "json_schema", schema: format } } }),
+    ...(container && !isFinalCall && { container: withId(params.container, container) }),
+  };
+}
+
+function withId(given: Request["container"], id: string): Request["container"] {
+  return typeof given === "object" && given !== null ? { ...given, id } : id;
+}
