@@ -1,7 +1,7 @@
 // Checks the options of `defineAgent`, and converts them once into what every run needs.
 
 import Anthropic from "@anthropic-ai/sdk";
-import { deepCopy, isObject, withoutUndefined } from "../base/json.js";
+import { deepCopy, isObject, wellFormed, withoutUndefined } from "../base/json.js";
 import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
 import { finishing } from "../base/wording.js";
 import type { Limits, Plan, PlannedTool } from "../loop/plan.js";
@@ -66,24 +66,31 @@ export function define(options: AgentOptions): Definition {
   };
   const own = new Map<string, PlannedTool>();
   const declared = tools.map((tool): Anthropic.ToolUnion => {
-    if (!isOwnTool(tool)) return deepCopy(tool);
+    if (!isOwnTool(tool)) return tool;
     const planned = planTool(tool);
     own.set(tool.name, planned);
-    return declare(tool.name, tool.description, planned.contract);
+    return {
+      ...declare(tool.name, tool.description, planned.contract),
+      ...(tool.deferLoading && { defer_loading: true }),
+    };
   });
   if (finish && finishName)
     declared.push(declare(finishName, options.finishTool?.description ?? finishing.description, finish));
   assertDistinctNames(declared);
+  assert(
+    declared.length === 0 || declared.some((tool) => !("defer_loading" in tool && tool.defer_loading)),
+    "Every tool has `deferLoading`, so the model could find none. Add the API's tool search tool.",
+  );
   assertFitsRequest(strictSchemas, exit === "format" ? format : undefined);
 
   const plan: Plan = {
     model,
     prices: deepCopy(prices ?? {}),
-    params: deepCopy(options.params ?? {}),
+    params: wellFormed(options.params ?? {}),
     maxTokens,
     maxTokensCeiling: options.maxTokensCeiling ?? maxTokens * 4,
     tools: own,
-    declarations: declared,
+    declarations: wellFormed(declared),
     parallelTools: options.parallelTools ?? true,
     // Without tools most runs are one request long, and caching their conversation would only cost.
     cache: !cache ? "nothing" : tools.length > 0 ? "conversation" : "prefix",
@@ -91,11 +98,10 @@ export function define(options: AgentOptions): Definition {
     exit,
     finish,
     finishName,
-    format: format?.schema,
+    format: wellFormed(format?.schema),
     finalCallAfter: [...finalCallAfter],
     finishWithOthers: options.finishWithOthers ?? "defer",
     reminders: options.reminders ?? 0,
-    results: new WeakSet(),
     verify: options.verify as Plan["verify"],
   };
   let { client } = options;
@@ -103,7 +109,7 @@ export function define(options: AgentOptions): Definition {
     plan,
     input,
     prompt,
-    system: deepCopy(options.system),
+    system: wellFormed(options.system),
     limits: mergeLimits(plan, DEFAULT_LIMITS, options.limits),
     needsContext: [options, ...tools].some((owner) => "context" in owner && owner.context),
     client: () => (client ??= new Anthropic()),
@@ -165,6 +171,7 @@ function checkOptions(options: AgentOptions): void {
     !params.output_config?.format,
     '`params.output_config.format` is set by finial. Use `finish` with exit "format".',
   );
+  assert(Array.isArray(params.betas ?? []), "`params.betas` must be a list of names.");
   const budget = params.thinking?.type === "enabled" ? params.thinking.budget_tokens : 0;
   assert(
     budget < maxTokens,
@@ -204,7 +211,7 @@ function checkTool(tool: AnyTool, index: number): void {
     isObject(tool) && !("input_schema" in tool),
     `\`tools[${index}]\` must be made by tool(), or be one of the API's server tools.`,
   );
-  const needsRunner = !isOwnTool(tool) && /^(bash|text_editor|memory|computer|browser)_/.test(tool.type);
+  const needsRunner = !isOwnTool(tool) && /^(bash|text_editor|memory|computer|browser|wait)_/.test(tool.type);
   assert(
     !needsRunner,
     `\`tools[${index}]\` is a tool that the API leaves to you to run. Define it with tool() instead.`,

@@ -7,15 +7,17 @@ import { calling } from "../base/wording.js";
 import { runLoop } from "../loop/loop.js";
 import { LostInput } from "../loop/payload.js";
 import { RunState } from "../loop/state.js";
-import { blocksOf, isThinking, toolUses, withBlocks } from "../record/content.js";
+import { blocksOf, isThinking, toolUses, unansweredServerCalls, withoutBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
-import { type Block, type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
+import { isResult, register } from "../record/results.js";
+import { type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
+import { sendable } from "../record/sendable.js";
 import type { Definition } from "./definition.js";
 import { firstCheckpoint, type Mode, parseInput, RUN_OPTIONS, type Task, toSettings, userMessage } from "./start.js";
 import type { ResumeOptions } from "./types.js";
 
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
-  if (!hasPayload(run)) return deepFreeze(run);
+  if (!hasPayload(run)) return register(deepFreeze(run), plan);
   assert(
     plan.finish,
     "This result has a payload, and this agent has no `finish` schema to read it with. Use parseRun().",
@@ -26,7 +28,7 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
     !checked.issues,
     `The stored payload does not fit this agent's \`finish\` schema. parseRun() reads it untyped.\n${faults}`,
   );
-  return deepFreeze({ ...run, payload: deepCopy(checked.value) });
+  return register(deepFreeze({ ...run, payload: deepCopy(checked.value) }), plan);
 }
 
 /** @param task The run's input, for a caller that still has it. */
@@ -43,7 +45,7 @@ export async function resume(
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
   if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) {
-    return plan.results.has(Object(from)) ? (from as Run) : restore(definition, run);
+    return isResult(from, plan) ? from : restore(definition, run);
   }
 
   checkDecisions(record, options);
@@ -52,7 +54,8 @@ export async function resume(
   const fresh = firstCheckpoint(plan, settings, { id: options.id, labels }, [], record.input);
   const { startedAt, usage, costUsd, turns, calls, progress } = record;
   // Thinking is bound to the system prompt and tools that it was written under.
-  const messages = fresh.fingerprint === record.fingerprint ? record.messages : without(record.messages, isThinking);
+  const isUnbound = fresh.fingerprint !== record.fingerprint;
+  const messages = sendable(isUnbound ? withoutBlocks(record.messages, isThinking) : record.messages);
   const finalCall = plan.format ? progress.finalCall : undefined;
   const carried = { id: options.id ?? record.id, startedAt, messages, usage, costUsd, turns, calls };
   let state = new RunState({ ...fresh, ...carried, progress: { ...progress, finalCall } }, plan.finishName);
@@ -77,13 +80,10 @@ export async function resume(
 function followUp(earlier: RunState, fresh: Checkpoint, message: Message): Checkpoint {
   if (earlier.current.progress.open?.kind === "calls") earlier.abandonCalls(calling.notApproved);
   const { messages, calls, progress } = earlier.current;
-  const blocks = messages.flatMap(blocksOf);
-  const answered = new Set(blocks.flatMap((block) => ("tool_use_id" in block ? [block.tool_use_id] : [])));
-  const isUnanswered = (block: Block): boolean => block.type === "server_tool_use" && !answered.has(block.id);
+  const unanswered = unansweredServerCalls(messages.flatMap(blocksOf));
   // Only the API can answer its own tools, and it takes no new user message until it has.
-  const history = blocks.some(isUnanswered)
-    ? without(messages, (block) => isUnanswered(block) || isThinking(block))
-    : messages;
+  const history =
+    unanswered.size > 0 ? withoutBlocks(messages, (block) => unanswered.has(block) || isThinking(block)) : messages;
   const { container, inputMessages } = progress;
   return {
     ...fresh,
@@ -91,14 +91,6 @@ function followUp(earlier: RunState, fresh: Checkpoint, message: Message): Check
     calls,
     progress: { ...fresh.progress, container, inputMessages },
   };
-}
-
-function without(messages: readonly Message[], isUnwanted: (block: Block) => boolean): Message[] {
-  return messages.flatMap((message) => {
-    if (typeof message.content === "string") return [message];
-    const content = message.content.filter((block) => !isUnwanted(block));
-    return content.length > 0 ? [withBlocks(message, content)] : [];
-  });
 }
 
 /** Checks what a record is to be resumed with. */

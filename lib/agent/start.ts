@@ -1,8 +1,9 @@
 // From a caller's input and options to a run's first state.
 
-import { deepCopy, formatPath, isObject, jsonClone, valueAt } from "../base/json.js";
+import { formatPath, isObject, jsonClone, valueAt, wellFormed } from "../base/json.js";
 import { assert, assertOptions, assertType, Misuse } from "../base/misuse.js";
-import { isBlank, messageOf } from "../base/text.js";
+import { messageOf } from "../base/text.js";
+import { childDriver } from "../loop/driver.js";
 import { sessionOf } from "../loop/execute.js";
 import { runLoop } from "../loop/loop.js";
 import type { Plan } from "../loop/plan.js";
@@ -11,7 +12,8 @@ import { RunState } from "../loop/state.js";
 import { priceOf } from "../model/prices.js";
 import { systemBlocks } from "../record/content.js";
 import { fingerprintOf } from "../record/fingerprint.js";
-import { type Block, type Checkpoint, type Message, type Run, VERSION } from "../record/run.js";
+import { type Checkpoint, type Message, type Run, VERSION } from "../record/run.js";
+import { sendable } from "../record/sendable.js";
 import { NO_USAGE } from "../record/usage.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
@@ -57,9 +59,10 @@ export async function toTask({ input: schema, prompt }: Definition, input: unkno
     throw new BadInput(
       "The input must be text or a list of messages. For other values, give the agent `input` and `prompt`.",
     );
-  if (input.at(-1)?.role === "assistant" || input.length === 0)
-    throw new BadInput("The list of messages must end with a user message.");
-  return { messages: jsonClone(input) as Message[], input, json: undefined };
+  const messages = sendable(jsonClone(input) as Message[]);
+  if (messages.at(-1)?.role === "assistant" || messages.length === 0)
+    throw new BadInput("The list of messages must end with a user message that is not empty.");
+  return { messages, input, json: undefined };
 }
 
 export async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
@@ -84,10 +87,10 @@ function asJson(input: unknown): unknown {
 }
 
 export function userMessage(content: unknown, owner: string): Message {
-  if (typeof content === "string" && !isBlank(content)) return { role: "user", content: content.toWellFormed() };
-  const isBlocks =
-    Array.isArray(content) && content.length > 0 && content.every((block) => isObject(block) && block.type);
-  if (isBlocks) return { role: "user", content: jsonClone(content) as Block[] };
+  const isBlocks = Array.isArray(content) && content.every((block) => isObject(block) && block.type);
+  const [message] =
+    isBlocks || typeof content === "string" ? sendable([jsonClone({ role: "user", content }) as Message]) : [];
+  if (message) return message;
   throw new BadInput(`${owner} must be text or content blocks, and not empty.`);
 }
 
@@ -121,7 +124,7 @@ export function firstCheckpoint(
     input,
     messages,
     usage: NO_USAGE,
-    costUsd: priceOf(plan.model, plan.prices) && 0,
+    costUsd: priceOf(plan.model, plan.prices) ? 0 : undefined,
     turns: [],
     calls: [],
     progress: { rejections: 0, reminders: 0, cutOffs: 0 },
@@ -148,11 +151,13 @@ export function toSettings(definition: Definition, options: RunOptions): Setting
     assertPrice(plan, "The parent's `limits.costUsd`", above.settings.limits.costUsd);
   return {
     client: options.client ?? definition.client(),
-    system: deepCopy(system) ?? definition.system,
+    system: wellFormed(system) ?? definition.system,
     limits: mergeLimits(plan, definition.limits, options.limits),
     context,
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
     parent,
+    parentCallId: options.parent?.callId,
+    driver: parent?.settings.driver && childDriver(parent.settings.driver),
     onEvent,
     onCheckpoint,
   };

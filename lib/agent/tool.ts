@@ -1,5 +1,6 @@
 import { assert, assertAmount, assertOptions, assertType } from "../base/misuse.js";
 import type { PlannedTool, ToolContext } from "../loop/plan.js";
+import { TOOL_NAME } from "../record/sendable.js";
 import { toContract } from "../schema/contract.js";
 import type { OutputOf, Schema } from "../schema/standard.js";
 import type { ContextType } from "./context.js";
@@ -22,6 +23,8 @@ export interface Tool<Name extends string = string, S extends Schema = Schema, R
   readonly idempotent?: boolean;
   /** Meant to be called over and over with the same result, so it never makes a run `stuck`. */
   readonly polling?: boolean;
+  /** The model is not shown this tool until it finds it with the API's tool search. */
+  readonly deferLoading?: boolean;
   /** Ends the run with `needs_approval` before the call runs; `agent.resume` takes the decision. */
   readonly needsApproval?: boolean | ApprovalRule<OutputOf<S>, Context>;
 }
@@ -40,6 +43,7 @@ const OPTIONS = [
   "timeoutMs",
   "idempotent",
   "polling",
+  "deferLoading",
   "needsApproval",
 ];
 
@@ -76,13 +80,14 @@ export function planTool(definition: Tool): PlannedTool {
   assertAmount(`${name}.timeoutMs`, timeoutMs);
   assertType(`${name}.idempotent`, idempotent, "boolean");
   assertType(`${name}.polling`, polling, "boolean");
+  assertType(`${name}.deferLoading`, definition.deferLoading, "boolean");
   if (typeof needsApproval !== "function") assertType(`${name}.needsApproval`, needsApproval, "boolean");
   return { ...definition, contract: toContract(input, `The \`input\` of tool ${name}`) };
 }
 
 export function assertToolName(owner: string, name: unknown): void {
   assert(
-    typeof name === "string" && /^[\w-]{1,128}$/.test(name),
+    typeof name === "string" && TOOL_NAME.test(name),
     `${owner} must be 1 to 128 letters, digits, _ or -, not ${JSON.stringify(name)}.`,
   );
 }

@@ -193,4 +193,6 @@ type Stored<T> = T extends { toJSON(): infer Json }
       ? readonly Stored<Item>[]
       : T extends object
         ? { readonly [K in keyof T]: Stored<T[K]> }
-        : T;
+        : T extends bigint
+          ? string
+          : T;

@@ -94,3 +94,11 @@ export function formatPath(path: Path): string {
 export function withoutUndefined<T extends object>(object: T): T {
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
 }
+
+/** A copy in which half a surrogate pair, which the API refuses, is the replacement character. */
+export function wellFormed<T>(value: T): T {
+  if (typeof value === "string") return value.toWellFormed() as T;
+  if (!isPlainData(value)) return value;
+  if (Array.isArray(value)) return value.map(wellFormed) as T;
+  return Object.fromEntries(Object.entries(value).map(wellFormed)) as T;
+}

@@ -89,6 +89,9 @@ export const calling = {
   unknown: (name: string, names: string): string => `There is no tool \`${name}\`. The tools are: ${names || "none"}.`,
   failed: (message: string): string => `The tool failed: ${message}`,
   unencodable: (message: string): string => `The tool ran, but its result cannot be sent as JSON: ${message}`,
+  tooLarge: (length: number): string =>
+    `The tool ran, but its result is too large to be shown (${length} characters). If you need it, ask for less at a time.`,
+  unreadable: (why: string): string => `The tool ran, but the image or document in its result cannot be shown: ${why}`,
   noOutput: "(no output)",
   timedOut: (ms: number): string => `No result after ${ms} ms: outcome unknown. The call may have taken effect.`,
   outcomeUnknown: "The run stopped during this call: outcome unknown. The call may have taken effect.",
@@ -97,6 +100,13 @@ export const calling = {
   denied: (reason: string): string => `This call was not approved, and was not run. Reason: ${reason}`,
   notApproved: "This call was not approved, and was not run.",
   childStopped: (stop: string): string => `The agent that this tool runs stopped without a result: ${stop}.`,
+};
+
+export const history = {
+  noResult: "No result was recorded for this call.",
+  strayResult: "The result of an earlier tool call:",
+  leftOut: (kind: string): string => `(Content of type ${kind} cannot be shown here.)`,
+  link: (name: string, uri: string): string => `A link to the resource ${name}: ${uri}`,
 };
 
 export const finalCall = {

@@ -3,17 +3,20 @@
 import { createHash, randomBytes } from "node:crypto";
 import { APIError, APIUserAbortError, RetryableError } from "@anthropic-ai/sdk";
 import { assert } from "../base/misuse.js";
+import { messageOf } from "../base/text.js";
 import { onAbort, sleep } from "../base/waiting.js";
 import { STATUS_BY_TYPE, toFailure } from "../model/anthropic/errors.js";
+import { betaHeaders, type Params } from "../model/anthropic/request.js";
 import type { Batching, Client, Request, RequestOptions } from "../model/client.js";
 import { BatchJournal } from "./journal.js";
 import { type Outcome, pollBatch } from "./poll.js";
-import type { Batches, BatchOptions } from "./types.js";
+import type { Batches, BatchOptions, Scope } from "./types.js";
 
 /** One request that waits for its reply. */
 interface Item {
   readonly customId: string;
   readonly params: Request & { stream?: false };
+  readonly scope: Scope;
   readonly bytes: number;
   resends: number;
   batchId?: string | undefined;
@@ -58,18 +61,19 @@ export class Batcher implements Batching {
     this.#journal = new BatchJournal(options.journal);
   }
 
-  async send(request: Request, { signal, requestKey = "" }: RequestOptions = {}): Promise<unknown> {
+  async send(request: Request & Params, { signal, requestKey = "", headers }: RequestOptions = {}): Promise<unknown> {
     assert(!request.stream, "A batch cannot be streamed. Use `agent.run`, or a client that is no batchClient.");
-    this.#loading ??= this.#journal.load();
-    await this.#loading;
+    await this.#load();
     const json = JSON.stringify(request);
-    const digest = createHash("sha256").update(requestKey).update(json).digest("hex").slice(0, 40);
+    const digest = digestOf(json, requestKey);
     const entry = this.#journal.claim(digest);
+    const { betas, workspace_id, ...params } = request;
     let stopWatching = (): void => {};
     return new Promise((resolve, reject) => {
       const item: Item = {
         customId: entry?.customId ?? `${digest}-${randomBytes(8).toString("hex")}`,
-        params: request,
+        params: params as Item["params"],
+        scope: { workspace_id, headers: { ...headers, ...betaHeaders({ betas }).headers } },
         bytes: Buffer.byteLength(json) + ENVELOPE_BYTES,
         resends: 0,
         isReattached: entry !== undefined,
@@ -81,6 +85,20 @@ export class Batcher implements Batching {
       else this.#gather(item);
       stopWatching = onAbort(signal ?? undefined, () => this.#abandon(item));
     }).finally(() => stopWatching());
+  }
+
+  #load(): Promise<void> {
+    this.#loading ??= this.#journal.load();
+    return this.#loading;
+  }
+
+  async hasSubmitted(): Promise<boolean> {
+    await this.#load();
+    return !this.#journal.isEmpty;
+  }
+
+  async isSubmitted(body: object, requestKey: string): Promise<boolean> {
+    return (await this.hasSubmitted()) && this.#journal.has(digestOf(JSON.stringify(body), requestKey));
   }
 
   isRequestError(thrown: unknown): boolean {
@@ -108,32 +126,36 @@ export class Batcher implements Batching {
 
   async #flush(): Promise<void> {
     const { maxRequests = API_MAX_REQUESTS, maxBytes = API_MAX_BYTES } = this.options;
-    const items = [...this.#gathered];
-    this.#gathered.clear();
-    let group: Item[] = [];
-    let bytes = 0;
-    for (const item of items) {
-      if (
-        group.length >= Math.min(maxRequests, API_MAX_REQUESTS) ||
-        bytes + item.bytes > Math.min(maxBytes, API_MAX_BYTES)
-      ) {
-        await this.#submit(group);
-        [group, bytes] = [[], 0];
+    const maxima = { requests: Math.min(maxRequests, API_MAX_REQUESTS), bytes: Math.min(maxBytes, API_MAX_BYTES) };
+    const groups: { items: Item[]; bytes: number }[] = [];
+    // The group that is being filled for each scope, since a batch has one workspace and one set of betas.
+    const filling = new Map<string, (typeof groups)[number]>();
+    for (const item of this.#gathered) {
+      const scope = JSON.stringify(item.scope);
+      let group = filling.get(scope);
+      if (!group || group.items.length >= maxima.requests || group.bytes + item.bytes > maxima.bytes) {
+        group = { items: [], bytes: 0 };
+        groups.push(group);
+        filling.set(scope, group);
       }
-      group.push(item);
-      bytes += item.bytes;
+      group.items.push(item);
+      group.bytes += item.bytes;
     }
-    await this.#submit(group);
+    this.#gathered.clear();
+    for (const { items } of groups) await this.#submit(items);
   }
 
   /** Never rejects: a failure goes to the items. */
   async #submit(group: Item[], failures: number = 0): Promise<void> {
     const items = group.filter(({ isAbandoned }) => !isAbandoned);
-    if (items.length === 0) return;
+    if (!items[0]) return;
+    const { workspace_id, headers } = items[0].scope;
     let batchId: string;
+    let record: (batchId: string) => void;
     try {
+      record = this.#journal.reserve(items.map(({ customId }) => customId));
       const requests = items.map(({ customId, params }) => ({ custom_id: customId, params }));
-      batchId = (await this.batches.create({ requests }, { maxRetries: 0 })).id;
+      batchId = (await this.batches.create({ requests, workspace_id }, { maxRetries: 0, headers })).id;
     } catch (thrown) {
       const { kind, error, retryAfterMs } = toFailure(thrown);
       if (error.retryable && failures < this.#retries) {
@@ -147,10 +169,12 @@ export class Batcher implements Batching {
       await this.#submit(items.splice(0, items.length / 2));
       return this.#submit(items);
     }
-    this.#journal.record(
-      batchId,
-      items.map(({ customId }) => customId),
-    );
+    try {
+      record(batchId);
+    } catch (thrown) {
+      // The batch is paid for, so its runs go on waiting for it.
+      process.emitWarning(`A restart will not find batch ${batchId}: ${messageOf(thrown)}`);
+    }
     for (const item of items) this.#await(batchId, item);
     this.#reportStatus();
   }
@@ -160,10 +184,10 @@ export class Batcher implements Batching {
     const outcomes = this.#unclaimed.get(batchId);
     if (item.isAbandoned) this.#journal.release({ batchId, customId: item.customId });
     else if (outcomes) this.#settle(item, outcomes);
-    else (this.#open.get(batchId) ?? this.#watch(batchId)).items.add(item);
+    else (this.#open.get(batchId) ?? this.#watch(batchId, item.scope)).items.add(item);
   }
 
-  #watch(batchId: string): OpenBatch {
+  #watch(batchId: string, scope: Scope): OpenBatch {
     const batch = { items: new Set<Item>(), watching: new AbortController() };
     const since = performance.now();
     this.#open.set(batchId, batch);
@@ -172,7 +196,9 @@ export class Batcher implements Batching {
       for (const item of batch.items) deliver(item);
       this.#reportStatus();
     };
-    pollBatch(this.batches, batchId, this.options.pollMs, batch.watching.signal, () => this.#reportStatus()).then(
+    pollBatch(this.batches, batchId, scope, this.options.pollMs, batch.watching.signal, () =>
+      this.#reportStatus(),
+    ).then(
       (outcomes) => {
         if (!outcomes) return;
         this.#lastBatchMs = performance.now() - since;
@@ -231,6 +257,10 @@ export class Batcher implements Batching {
       // A listener never harms a run.
     }
   }
+}
+
+function digestOf(json: string, requestKey: string): string {
+  return createHash("sha256").update(requestKey).update(json).digest("hex").slice(0, 40);
 }
 
 /** The error that the same request would have got on its own. One that was never processed is worth sending again. */

@@ -1,8 +1,7 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { isObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import { messageOf } from "../base/text.js";
 import { Journal } from "../store/journal.js";
 
 /** A request's place in a batch. */
@@ -12,6 +11,8 @@ interface BatchEntry {
 }
 
 const OPENING = '{"batch":';
+/** The room that a line leaves for its batch's id. */
+const ID_WIDTH = 120;
 
 /** A custom id is the digest of its request, a dash, and something that makes it unique. */
 function digestIn(customId: string): string {
@@ -26,26 +27,46 @@ export class BatchJournal {
 
   async load(): Promise<void> {
     if (this.path === undefined) return;
-    mkdirSync(dirname(this.path), { recursive: true });
+    fs.mkdirSync(dirname(this.path), { recursive: true });
     // A request that was sent again is in a later batch, under the same id.
     const latest = new Map<string, string>();
     const journal = new Journal(this.path, "a+");
-    await journal.scan(OPENING, (line) => {
-      assert(isObject(line) && typeof line.batch === "string" && Array.isArray(line.requests), "It is not a batch.");
-      for (const customId of line.requests) latest.set(customId, line.batch);
-    });
+    await journal.scan(
+      OPENING,
+      (line) => {
+        assert(isObject(line) && typeof line.batch === "string" && Array.isArray(line.requests), "It is not a batch.");
+        // A line without an id is of a batch that the API never took.
+        if (line.batch !== "") for (const customId of line.requests) latest.set(customId, line.batch);
+      },
+      { skipsTorn: true },
+    );
     journal.close();
     for (const [customId, batchId] of latest) this.release({ batchId, customId });
   }
 
-  record(batchId: string, customIds: string[]): void {
-    if (this.path === undefined) return;
+  /**
+   * Writes a batch's line before the batch is sent, and returns the way to fill in its id, which needs no more space.
+   * So a full disk fails here, while nothing has been paid for.
+   */
+  reserve(customIds: string[]): (batchId: string) => void {
+    const { path } = this;
+    if (path === undefined) return () => {};
+    const journal = Journal.atEnd(path);
+    const line = `${OPENING}${'""'.padEnd(ID_WIDTH)},"requests":${JSON.stringify(customIds)}}`;
     try {
-      appendFileSync(this.path, `${JSON.stringify({ batch: batchId, requests: customIds })}\n`);
-    } catch (thrown) {
-      // The batch is paid for, so its runs go on waiting for it.
-      process.emitWarning(`A restart will not find batch ${batchId}: ${this.path}: ${messageOf(thrown)}`);
+      const { offset } = journal.append(line);
+      return (batchId) => overwrite(path, offset + OPENING.length, JSON.stringify(batchId));
+    } finally {
+      journal.close();
     }
+  }
+
+  get isEmpty(): boolean {
+    return this.#unclaimed.size === 0;
+  }
+
+  has(digest: string): boolean {
+    return this.#unclaimed.has(digest);
   }
 
   release(entry: BatchEntry): void {
@@ -57,5 +78,15 @@ export class BatchJournal {
     const entries = this.#unclaimed.get(digest);
     if (entries?.length === 1) this.#unclaimed.delete(digest);
     return entries?.pop();
+  }
+}
+
+function overwrite(path: string, offset: number, text: string): void {
+  assert(text.length <= ID_WIDTH, "The id is longer than the room that was left for it.");
+  const fd = fs.openSync(path, "r+");
+  try {
+    fs.writeSync(fd, text, offset);
+  } finally {
+    fs.closeSync(fd);
   }
 }

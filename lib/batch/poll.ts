@@ -1,7 +1,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { sleep } from "../base/waiting.js";
 import { toFailure } from "../model/anthropic/errors.js";
-import type { Batches } from "./types.js";
+import type { Batches, Scope } from "./types.js";
 
 export type Outcome = Anthropic.Messages.MessageBatchResult;
 
@@ -16,6 +16,7 @@ const MAX_BREAKS = 10;
 export async function pollBatch(
   batches: Batches,
   batchId: string,
+  { workspace_id, headers }: Scope,
   pollMs: number | undefined,
   signal: AbortSignal,
   onPoll: () => void,
@@ -24,9 +25,11 @@ export async function pollBatch(
   for (let wait = FIRST_POLL_MS; !signal.aborted; wait = Math.min(wait * 1.5, SLOWEST_POLL_MS)) {
     let hasEnded = false;
     try {
-      hasEnded = (await batches.retrieve(batchId, {}, { signal })).processing_status === "ended";
+      hasEnded = (await batches.retrieve(batchId, { workspace_id }, { signal, headers })).processing_status === "ended";
       if (hasEnded) {
-        const outcomes = await download(batches, batchId, signal);
+        const outcomes = new Map<string, Outcome>();
+        const results = await batches.results(batchId, { workspace_id }, { signal, headers });
+        for await (const { custom_id, result } of results) outcomes.set(custom_id, result);
         // The SDK's iterator ends in silence when it is aborted.
         return signal.aborted ? undefined : outcomes;
       }
@@ -43,11 +46,4 @@ export async function pollBatch(
     await sleep(pollMs ?? wait, signal);
   }
   return undefined;
-}
-
-async function download(batches: Batches, batchId: string, signal: AbortSignal): Promise<Map<string, Outcome>> {
-  const outcomes = new Map<string, Outcome>();
-  for await (const { custom_id, result } of await batches.results(batchId, {}, { signal }))
-    outcomes.set(custom_id, result);
-  return outcomes;
 }

@@ -2,6 +2,12 @@ import type Anthropic from "@anthropic-ai/sdk";
 
 export type Batches = Pick<Anthropic["messages"]["batches"], "create" | "retrieve" | "results">;
 
+/** What the API wants with every call about a batch, and not in the batch's requests. */
+export interface Scope {
+  readonly workspace_id: string | undefined;
+  readonly headers: Record<string, string>;
+}
+
 /** The options of `batchClient`. */
 export interface BatchOptions {
   /** How often to ask whether a batch has ended. By default after a second, then less often, down to once a minute. */

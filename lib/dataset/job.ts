@@ -10,12 +10,14 @@ import { Notifier, onAbort, setTimer } from "../base/waiting.js";
 import { batchingOf } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
 import { fingerprintOf } from "../record/fingerprint.js";
-import type { Checkpoint, Stop } from "../record/run.js";
+import { isTransient, type Run, type Stop } from "../record/run.js";
+import { knownCostOf } from "../record/usage.js";
 import { Checkpoints } from "../store/checkpoints.js";
 import { Redo } from "../store/redo.js";
 import { Results } from "../store/results.js";
 import { findColumn } from "./columns.js";
-import { type JobContext, runRow } from "./row-run.js";
+import { Health } from "./health.js";
+import { haltError, type JobContext, type RowToRun, runRow } from "./row-run.js";
 import { type Stores, statusOf } from "./row-status.js";
 import { idOf, rowToJson, taskMaker } from "./rows.js";
 import { Throttle } from "./throttle.js";
@@ -29,6 +31,10 @@ type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">> & { 
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_GRACE_MS = 5000;
 const LONGEST_STRETCH_MS = 5;
+/** How far a job reads ahead in search of rows whose requests are in an open batch. */
+const MAX_DEFERRED_ROWS = 100_000;
+
+type Row = RowToRun & { readonly json: string };
 
 export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
   assert(
@@ -46,6 +52,7 @@ export async function runJob(definition: Definition, sources: Sources, options: 
     checkpoints = await Checkpoints.open(`${out}.checkpoints`, results);
     const redo = new Redo(`${out}.redo`, options.redo ?? [], results);
     const result = await new Job(definition, options, { results, checkpoints, redo }).run(sources);
+    results.lock?.assertHeld();
     if (result.ended === "complete") redo.end();
     return result;
   } finally {
@@ -69,6 +76,10 @@ class Job {
   #stopped: Exclude<DatasetResult["ended"], "complete"> | undefined;
   #failure: { error: unknown } | undefined;
   #hasRowsLeft = false;
+  #lastApiError: string | undefined;
+  /** Rows that wait until the open batches have been collected. */
+  readonly #deferred: Row[] = [];
+  #yieldedAt = performance.now();
   #cancelGrace = (): void => {};
 
   constructor(
@@ -77,9 +88,10 @@ class Job {
     private readonly stores: Stores,
   ) {
     const { results, checkpoints } = stores;
-    let spent = results.costUsd;
+    const spend = { knownUsd: results.costUsd, isPartial: results.hasUnknownCost };
     for (const { id, checkpoint } of checkpoints.rows.values()) {
-      spent += (checkpoint.costUsd ?? 0) - results.counted(id, checkpoint.id);
+      spend.knownUsd += knownCostOf(checkpoint) - results.counted(id, checkpoint.id);
+      spend.isPartial ||= checkpoint.costUsd === undefined;
     }
     this.#idColumn = options.id;
     this.#toTask = taskMaker(definition, options.prompt);
@@ -87,7 +99,9 @@ class Job {
       definition,
       client: options.client ?? definition.client(),
       context: options.context,
-      throttle: new Throttle(spent, options.maxCost ?? Infinity, () => this.#stop("max_cost")),
+      throttle: new Throttle(spend, options.maxCost ?? Infinity, () => this.#stop("max_cost")),
+      health: new Health(),
+      isCollecting: false,
       checkpoints,
       signal: this.#cutOff.signal,
       stopping: this.#stopping.signal,
@@ -111,23 +125,39 @@ class Job {
     stopWatching();
     this.#cancelGrace();
     if (this.#failure) throw this.#failure.error;
+    if (this.#context.health.wasNeverAnswered) throw haltError("the API is not answering", this.#lastApiError);
     const { running, pausedUntil, ...totals } = this.#progress();
     return { ended: (this.#hasRowsLeft || !isFed ? this.#stopped : undefined) ?? "complete", ...totals };
   }
 
   async #feed(sources: Sources): Promise<void> {
-    const { concurrency = DEFAULT_CONCURRENCY, limit = Infinity } = this.options;
+    const { limit = Infinity, maxCost = Infinity } = this.options;
+    // What open batches cost counts against the cap, so it must be known before anything else is sent.
+    this.#context.isCollecting = maxCost < Infinity && Boolean(await batchingOf(this.#context.client)?.hasSubmitted());
     let number = 0;
-    let yieldedAt = performance.now();
     for await (const source of sources) {
-      while (this.#counts.running >= concurrency && !this.#stopped) await this.#notifier.wait();
-      // Rows that never wait on the outside would starve the lock's timer and the garbage collector's tasks.
-      if (performance.now() - yieldedAt > LONGEST_STRETCH_MS) yieldedAt = await nextTick(performance.now());
-      if (this.#stopped) this.#hasRowsLeft = true;
-      if (this.#stopped) return;
+      if (this.#deferred.length >= MAX_DEFERRED_ROWS) await this.#endCollecting();
+      if (!(await this.#waitForRoom())) return;
       await this.#admit(source, ++number);
-      if (number >= limit) return;
+      if (number >= limit) break;
     }
+    if (this.#context.isCollecting) await this.#endCollecting();
+  }
+
+  /** Resolves to whether another row may start. */
+  async #waitForRoom(): Promise<boolean> {
+    const { concurrency = DEFAULT_CONCURRENCY } = this.options;
+    while (this.#counts.running >= concurrency && !this.#stopped) await this.#notifier.wait();
+    // Rows that never wait for I/O would starve the lock's timer and the garbage collector's tasks.
+    if (performance.now() - this.#yieldedAt > LONGEST_STRETCH_MS) this.#yieldedAt = await nextTick(performance.now());
+    if (this.#stopped) this.#hasRowsLeft = true;
+    return !this.#stopped;
+  }
+
+  async #endCollecting(): Promise<void> {
+    while (this.#counts.running > 0) await this.#notifier.wait();
+    this.#context.isCollecting = false;
+    for (const row of this.#deferred.splice(0)) if (await this.#waitForRoom()) this.#start(row);
   }
 
   /** Reports the row, skips it or starts it. */
@@ -141,7 +171,15 @@ class Job {
       const status = await statusOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
       if (number === 1) this.#warnOfOtherIds(id);
       if (typeof status === "string") this.#count("skipped", status);
-      else this.#start(id, json, digest, status.task, status.from);
+      else
+        this.#start({
+          id,
+          attempt: this.stores.results.nextAttempt(id),
+          row: digest,
+          json,
+          task: status.task,
+          from: status.from,
+        });
     } catch (thrown) {
       if (!(thrown instanceof BadInput)) throw thrown;
       this.options.onProblem({ where: source.where, message: messageOf(thrown) });
@@ -167,20 +205,17 @@ class Job {
     );
   }
 
-  #start(id: string, json: string, digest: string, task: Task, from: Checkpoint | undefined): void {
-    const { results, checkpoints } = this.stores;
+  #start(row: Row): void {
     if (this.#stopped) {
       this.#hasRowsLeft = true;
       return;
     }
     this.#counts.running++;
     const finish = async (): Promise<void> => {
-      const run = await runRow(this.#context, { id, attempt: results.nextAttempt(id), row: digest }, task, from);
-      if (!run) this.#hasRowsLeft = true;
-      if (!run) return;
-      results.add(id, json, run);
-      checkpoints.rows.delete(id);
-      this.#count("ran", run.stop);
+      const run = await runRow(this.#context, row);
+      if (run) this.#record(row, run);
+      else if (this.#context.isCollecting) this.#deferred.push(row);
+      else this.#hasRowsLeft = true;
     };
     finish()
       .catch((error) => this.#fail(error))
@@ -188,6 +223,19 @@ class Job {
         this.#counts.running--;
         this.#notifier.notify();
       });
+  }
+
+  #record({ id, json }: Row, run: Run): void {
+    const { results, checkpoints } = this.stores;
+    const { health } = this.#context;
+    const failedBefore = results.entries.get(id)?.isTransient ?? false;
+    results.add(id, json, run);
+    checkpoints.rows.delete(id);
+    this.#count("ran", run.stop);
+    if (!isTransient(run)) return;
+    this.#lastApiError = run.error?.message;
+    health.onRowFailed(failedBefore);
+    if (health.isOutage) this.#fail(haltError("the API is not answering", this.#lastApiError));
   }
 
   #count(outcome: "ran" | "skipped" | "problems", stop?: Stop): void {
@@ -202,17 +250,19 @@ class Job {
 
   #progress(): DatasetProgress {
     const { throttle, definition } = this.#context;
+    const { knownUsd, isPartial } = throttle.spend;
     return {
       ...this.#counts,
       stops: { ...this.#stops },
-      costUsd: priceOf(definition.plan.model, definition.plan.prices) && throttle.spent,
+      costUsd: knownUsd > 0 || priceOf(definition.plan.model, definition.plan.prices) ? knownUsd : undefined,
+      ...(isPartial && { hasUnknownCost: true }),
       pausedUntil: throttle.pausedUntil > Date.now() ? throttle.pausedUntil : undefined,
     };
   }
 
   /** No request starts after this. Those in flight are paid for, so they are given time to come back. */
   #stop(why: "interrupted" | "max_cost"): void {
-    if (this.#stopped === "interrupted") return;
+    if (this.#stopped === "interrupted" || this.#stopped === why) return;
     this.#stopped = why;
     if (why === "interrupted") {
       this.#stopping.abort();

@@ -6,10 +6,11 @@ import { start, type Task } from "../agent/start.js";
 import { sleep } from "../base/waiting.js";
 import type { Driver, PendingRequest } from "../loop/driver.js";
 import { batchingOf, type Client } from "../model/client.js";
-import { isFailure, type Outcome } from "../model/provider.js";
+import { type Failure, isFailure, type Outcome } from "../model/provider.js";
 import type { Delta } from "../record/delta.js";
 import { type Checkpoint, isTransient, type Run } from "../record/run.js";
-import type { Checkpoints, Unfinished } from "../store/checkpoints.js";
+import type { Checkpoints, RowKey } from "../store/checkpoints.js";
+import type { Health } from "./health.js";
 import type { Throttle } from "./throttle.js";
 
 /** What the rows of a job share. */
@@ -18,95 +19,133 @@ export interface JobContext {
   readonly client: Client;
   readonly context: unknown;
   readonly throttle: Throttle;
+  readonly health: Health;
   readonly checkpoints: Checkpoints;
   /** Cuts off what is still in flight. */
   readonly signal: AbortSignal;
   /** Aborts as soon as the job is interrupted or fails. */
   readonly stopping: AbortSignal;
+  /** While this is set, a row only fetches a reply that an earlier start has paid for. */
+  isCollecting: boolean;
   fail(error: unknown): void;
   onPause(): void;
 }
 
-type RowKey = Omit<Unfinished, "checkpoint">;
+export interface RowToRun extends RowKey {
+  readonly task: Task;
+  /** What it continues from. Each checkpoint replaces it. */
+  from: Checkpoint | undefined;
+}
 
 const SDK_RETRIES = 2;
+/** How often a request is sent again that the API keeps refusing while it has no trouble with others. */
+const LONE_RETRIES = 6;
 
 /** Resolves to nothing if the row was suspended: its last checkpoint then stands for it, and it gets no line. */
-export async function runRow(job: JobContext, row: RowKey, task: Task, from?: Checkpoint): Promise<Run | undefined> {
+export async function runRow(job: JobContext, row: RowToRun): Promise<Run | undefined> {
   const { definition, client, context, signal } = job;
   const options = { client, context, signal };
   const driver = new RowDriver(job, row);
-  const run = await (from
-    ? resume(definition, from, options, { driver }, task)
-    : start(definition, task, options, { driver }));
+  const run = await (row.from
+    ? resume(definition, row.from, options, { driver }, row.task)
+    : start(definition, row.task, options, { driver }));
   if (driver.hasSuspended || (signal.aborted && isTransient(run))) return undefined;
 
-  // Time spent waiting for the throttle is not the row's fault, so it goes on with its time limit started anew.
+  // Time spent waiting out a rate limit is not the row's fault, so it goes on with its time limit started anew.
   const ranOutOfTime = run.stop === "deadline" || run.error?.name === "deadline";
-  if (!ranOutOfTime || driver.waitedMs <= (definition.limits.timeMs ?? Infinity) / 10) return run;
-  return runRow(job, row, task, driver.hasSaved ? job.checkpoints.rows.get(row.id)?.checkpoint : from);
+  return ranOutOfTime && driver.waitedMs > (definition.limits.timeMs ?? Infinity) / 10 ? runRow(job, row) : run;
 }
 
 class RowDriver implements Driver {
   hasSuspended = false;
-  hasSaved = false;
-  waitedMs = 0;
+  #waitedMs = 0;
+  #waitingSince: number | undefined;
 
   constructor(
     private readonly job: JobContext,
-    private readonly row: RowKey,
+    private readonly row: RowToRun,
   ) {}
+
+  get waitedMs(): number {
+    return this.#waitedMs + performance.now() - (this.#waitingSince ?? performance.now());
+  }
 
   /** Retries in the SDK's place, because a rate limit that the SDK absorbed would slow no other row. */
   async send(request: PendingRequest): Promise<Outcome | undefined> {
-    const { throttle, stopping } = this.job;
-    const { client, signal } = request;
+    const { throttle, health, stopping } = this.job;
+    const { client, signal, step, parentCallId } = request;
     const batching = batchingOf(client);
-    const worstCase = throttle.worstCase(request);
-    const requestKey = JSON.stringify([this.row.id, this.row.attempt, request.step]);
+    const requestKey = JSON.stringify([this.row.id, this.row.attempt, step, ...(parentCallId ? [parentCallId] : [])]);
+    const isPaid = await batching?.isSubmitted(request.body, requestKey);
+    if (this.job.isCollecting && !isPaid) return this.#suspend();
     // A batch is found again at the next start, so a job that is stopping does not wait for it.
     const options = { requestKey, maxRetries: 0, signal: batching ? stopping : signal };
-    for (let failures = 0; ; ) {
-      const since = performance.now();
-      const isAdmitted = await throttle.enter(worstCase, signal);
-      this.waitedMs += performance.now() - since;
-      if (!isAdmitted) return signal.aborted ? undefined : this.#suspend();
+    const isJobWide = health.watchRefusals();
+    let [failures, loneRefusals] = [0, 0];
 
-      const outcome = await request.send(options).catch((misuse) => {
-        throttle.leave(worstCase, 0);
-        throw misuse;
-      });
-      if (!isFailure(outcome)) {
-        throttle.speedUp();
-        throttle.leave(worstCase, outcome.costUsd ?? 0);
-        return outcome;
+    for (;;) {
+      this.#waitingSince = performance.now();
+      const slot = await throttle.enter(request, isPaid);
+      [this.#waitedMs, this.#waitingSince] = [this.waitedMs, undefined];
+      if (!slot) return signal.aborted ? undefined : this.#suspend();
+
+      let outcome: Outcome | undefined;
+      let retryInMs: number | undefined;
+      try {
+        if (!this.#attempt(() => this.job.checkpoints.assertLocked())) return undefined;
+        outcome = await request.send(options);
+        if (!isFailure(outcome)) {
+          if (!outcome.failure) health.onReply();
+          return outcome;
+        }
+        if (signal.aborted) return outcome;
+        const { kind, error, retryAfterMs } = outcome;
+        if (this.#mustSuspend(outcome, request)) return this.#suspend();
+        if (kind !== "rate_limit" || batching?.isRequestError(outcome.cause)) {
+          if (!error.retryable || failures >= (client.maxRetries ?? SDK_RETRIES)) return outcome;
+          retryInMs = 500 * 2 ** Math.min(failures++, 4);
+        } else if (isJobWide() || batching) {
+          throttle.slowDown(retryAfterMs, batching !== undefined);
+          this.job.onPause();
+        } else if (loneRefusals < LONE_RETRIES) retryInMs = Math.max(retryAfterMs ?? 0, 100 * 2 ** loneRefusals++);
+        else return outcome;
+      } finally {
+        slot.leave(outcome);
       }
-      const { kind, error } = outcome;
-      const isRowsOwn = batching?.isRequestError(outcome.cause);
-      const mustWait = kind === "rate_limit" && !isRowsOwn;
-      if (mustWait) throttle.slowDown(outcome.retryAfterMs, batching !== undefined);
-      if (batching && stopping.aborted) this.#suspend();
-      else if (kind === "account") this.#halt(`every row would fail: ${error.message}`);
-      else if (batching && !isRowsOwn && !mustWait) this.#halt(`a batch could not be sent or read: ${error.message}`);
-      throttle.leave(worstCase, 0);
-
-      if (this.hasSuspended) return undefined;
-      if (mustWait) this.job.onPause();
-      else if (!error.retryable || failures >= (client.maxRetries ?? SDK_RETRIES)) return outcome;
-      else await sleep(500 * 2 ** Math.min(failures++, 4), signal);
+      if (retryInMs !== undefined) await sleep(retryInMs, signal);
     }
   }
 
-  /** A tool that began while the job is stopping might be cut off, and leave its outcome unknown. */
+  /** Whether the failure is the job's trouble and not this row's. It halts the job, unless that is stopping already. */
+  #mustSuspend({ kind, error, cause }: Failure, { client }: PendingRequest): boolean {
+    const { stopping, health } = this.job;
+    const batching = batchingOf(client);
+    if (batching && stopping.aborted) return true;
+    const isBatchFailure = batching && !batching.isRequestError(cause) && kind !== "rate_limit";
+    const why =
+      (kind === "account" && "every row would fail") ||
+      (isBatchFailure && "a batch could not be sent or read") ||
+      (kind === "rate_limit" && !batching && health.isOutage && "the API is not answering");
+    if (why) this.job.fail(haltError(why, error.message));
+    return Boolean(why);
+  }
+
+  /** A call that began while the job is stopping might be cut off, and leave its outcome unknown. */
   mayStartCalls(): boolean {
-    if (this.job.stopping.aborted) this.#suspend();
+    if (this.job.isCollecting || !this.job.throttle.isOpen()) this.#suspend();
     return !this.hasSuspended;
   }
 
   save(delta: Delta): boolean {
+    return this.#attempt(() => {
+      this.row.from = this.job.checkpoints.save(this.row, delta);
+    });
+  }
+
+  /** A failure of the store halts the job. */
+  #attempt(useStore: () => void): boolean {
     try {
-      this.job.checkpoints.save(this.row, delta);
-      this.hasSaved = true;
+      useStore();
       return true;
     } catch (thrown) {
       this.job.fail(thrown);
@@ -115,12 +154,11 @@ class RowDriver implements Driver {
     }
   }
 
-  #halt(why: string): void {
-    this.job.fail(new Error(`The job was halted, since ${why}`));
-    this.#suspend();
-  }
-
   #suspend(): undefined {
     this.hasSuspended = true;
   }
+}
+
+export function haltError(why: string, detail: string | undefined): Error {
+  return new Error(`The job was halted, since ${why}: ${detail}\nOnce that is fixed, run it again to continue.`);
 }

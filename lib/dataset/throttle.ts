@@ -2,18 +2,24 @@
 
 import { onAbort } from "../base/waiting.js";
 import type { PendingRequest } from "../loop/driver.js";
-import { BATCH_DISCOUNT } from "../model/anthropic/reply.js";
-import { batchingOf } from "../model/client.js";
-import { costOf, priceOf } from "../model/prices.js";
+import { isFailure, type Outcome } from "../model/provider.js";
 import { NO_USAGE } from "../record/usage.js";
 
 const LONGEST_BACKOFF_MS = 60_000;
 /** A low estimate of bytes per token, so that the reserved cost is an upper bound. */
 const BYTES_PER_TOKEN = 2;
 
+/** The right to have one request in flight. */
+interface Slot {
+  leave(outcome: Outcome | undefined): void;
+}
+
+interface Waiter {
+  readonly reserveUsd: number;
+  answer(isAdmitted: boolean): void;
+}
+
 export class Throttle {
-  /** Dollars that replies have cost, earlier starts of the job included. */
-  spent: number;
   /** When a rate limit's pause ends, in milliseconds since 1970. */
   pausedUntil = 0;
   #reserved = 0;
@@ -22,52 +28,71 @@ export class Throttle {
   #window = Infinity;
   #pausesInARow = 0;
   #timer: NodeJS.Timeout | undefined;
-  #isClosed = false;
-  readonly #queue = new Set<{ worstCase: number; answer(isAdmitted: boolean): void }>();
+  #isStopping = false;
+  /** Child agents go first, since a row that is suspended inside a call loses what its child has done. */
+  readonly #children = new Set<Waiter>();
+  readonly #rows = new Set<Waiter>();
 
+  /** @param spend What replies have cost, earlier starts of the job included. */
   constructor(
-    spent: number,
+    readonly spend: { knownUsd: number; isPartial: boolean },
     private readonly cap: number,
     private readonly onCapReached: () => void,
-  ) {
-    this.spent = spent;
+  ) {}
+
+  /** Whether rows may still send requests. Asking stops a job that has reached its cap. */
+  isOpen(): boolean {
+    if (this.spend.knownUsd >= this.cap) this.onCapReached();
+    return !this.#isStopping;
   }
 
-  /** The most that a request can cost: all of its input written to the cache, and output up to its limit. */
-  worstCase({ prompt, body, client }: PendingRequest): number {
-    const price = priceOf(prompt.model, prompt.prices);
-    if (this.cap === Infinity || !price) return 0;
-    const cacheWriteTokens = Buffer.byteLength(JSON.stringify(body)) / BYTES_PER_TOKEN;
-    const cost = costOf({ ...NO_USAGE, cacheWriteTokens, outputTokens: prompt.maxTokens }, price);
-    return batchingOf(client) ? cost * BATCH_DISCOUNT : cost;
-  }
-
-  /** Waits for a turn. After `true` the caller must `leave`; `false` means that it must not send. */
-  enter(worstCase: number, signal: AbortSignal | undefined): Promise<boolean> {
+  /**
+   * Waits until the request may be sent. Resolves to nothing if it must not be.
+   * @param isPaid A request that is already in a batch does not wait.
+   */
+  enter(request: PendingRequest, isPaid: boolean = false): Promise<Slot | undefined> {
+    const reserveUsd = this.#worstCase(request);
+    if (isPaid) return Promise.resolve(this.#take(reserveUsd));
+    const queue = request.parentCallId ? this.#children : this.#rows;
     return new Promise((resolve) => {
       let stopWatching = (): void => {};
-      const answer = (isAdmitted: boolean): void => {
-        this.#queue.delete(waiter);
-        stopWatching();
-        resolve(isAdmitted);
+      const waiter: Waiter = {
+        reserveUsd,
+        answer: (isAdmitted) => {
+          queue.delete(waiter);
+          stopWatching();
+          resolve(isAdmitted ? this.#take(reserveUsd) : undefined);
+        },
       };
-      const waiter = { worstCase, answer };
-      this.#queue.add(waiter);
+      queue.add(waiter);
       this.#admit();
-      if (this.#queue.has(waiter)) stopWatching = onAbort(signal, () => answer(false));
+      if (queue.has(waiter)) stopWatching = onAbort(request.signal, () => waiter.answer(false));
     });
   }
 
-  leave(worstCase: number, costUsd: number): void {
-    this.spent += costUsd;
-    this.#inFlight--;
-    this.#reserved -= worstCase;
-    this.#admit();
+  /** The most that a request can cost: all of its input written to the cache, and output up to its limit. */
+  #worstCase({ body, costOf, maxTokens }: PendingRequest): number {
+    if (this.cap === Infinity) return 0;
+    const cacheWriteTokens = Buffer.byteLength(JSON.stringify(body)) / BYTES_PER_TOKEN;
+    return costOf({ ...NO_USAGE, cacheWriteTokens, outputTokens: maxTokens }) ?? 0;
   }
 
-  speedUp(): void {
-    this.#window += 1 / this.#window;
-    this.#pausesInARow = 0;
+  #take(reserveUsd: number): Slot {
+    this.#inFlight++;
+    this.#reserved += reserveUsd;
+    return {
+      leave: (outcome) => {
+        if (outcome && !isFailure(outcome)) {
+          this.spend.knownUsd += outcome.costUsd ?? 0;
+          this.spend.isPartial ||= outcome.costUsd === undefined;
+          this.#window += 1 / this.#window;
+          this.#pausesInARow = 0;
+        }
+        this.#inFlight--;
+        this.#reserved -= reserveUsd;
+        this.#admit();
+      },
+    };
   }
 
   /** Pauses every row. Requests that were refused together count as one refusal. */
@@ -83,27 +108,29 @@ export class Throttle {
     this.pausedUntil = Math.max(this.pausedUntil, Date.now() + wait);
   }
 
+  /** Refuses every row's next request. A child agent is part of a call in flight, and may go on while money is left. */
   close(): void {
-    this.#isClosed = true;
+    this.#isStopping = true;
     this.#admit();
   }
 
   #admit(): void {
     clearTimeout(this.#timer);
-    if (!this.#isClosed && this.#queue.size > 0 && this.spent >= this.cap) this.onCapReached();
-    for (const { worstCase, answer } of this.#queue) {
-      if (this.#isClosed) {
-        answer(false);
-        continue;
+    const isSpent = this.spend.knownUsd >= this.cap;
+    if (isSpent && !this.#isStopping && this.#children.size + this.#rows.size > 0) this.onCapReached();
+    if (isSpent) for (const waiter of this.#children) waiter.answer(false);
+    if (this.#isStopping) for (const waiter of this.#rows) waiter.answer(false);
+
+    const pause = this.pausedUntil - Date.now();
+    for (const queue of [this.#children, this.#rows]) {
+      for (const { reserveUsd, answer } of queue) {
+        if (pause > 0) this.#timer = setTimeout(() => this.#admit(), Math.min(pause, LONGEST_BACKOFF_MS));
+        const fits =
+          this.#inFlight + 1 <= this.#window && this.spend.knownUsd + this.#reserved + reserveUsd <= this.cap;
+        // One request may always go while money is left, or a small cap could never be spent.
+        if (pause > 0 || (this.#inFlight > 0 && !fits)) return;
+        answer(true);
       }
-      const pause = this.pausedUntil - Date.now();
-      if (pause > 0) this.#timer = setTimeout(() => this.#admit(), Math.min(pause, LONGEST_BACKOFF_MS));
-      // One request may always go while money is left, or a small cap could never be spent.
-      const fits = this.#inFlight + 1 <= this.#window && this.spent + this.#reserved + worstCase <= this.cap;
-      if (pause > 0 || (this.#inFlight > 0 && !fits)) return;
-      this.#inFlight++;
-      this.#reserved += worstCase;
-      answer(true);
     }
   }
 }

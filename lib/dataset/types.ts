@@ -40,8 +40,10 @@ interface Totals {
   readonly problems: number;
   /** How the rows ended, skipped ones included. */
   readonly stops: Readonly<Partial<Record<Stop, number>>>;
-  /** All starts together. Undefined if the model's price is unknown. */
+  /** All starts together, child agents included. Undefined if no model's price is known. */
   readonly costUsd: number | undefined;
+  /** Set if a model without a price has replied. What it cost is in neither `costUsd` nor `maxCost`. */
+  readonly hasUnknownCost?: true;
 }
 
 /** A job as it stands. */

@@ -24,8 +24,11 @@ export async function actOnCalls(session: Session): Promise<Ending | undefined> 
   if (!verdict || verdict.rejected) {
     const { prepared, pending } = await prepareAll(session, others);
     if (pending.length > 0) {
-      state.awaitDecisions(pending.map(({ id }) => id));
+      state.markPending(pending.map(({ id }) => id));
       return { stop: "needs_approval", pending };
+    }
+    if (state.openCalls.started.length === 0) {
+      state.noteRepairs(prepared.filter(isReady).flatMap(({ checked }) => checked.repairs));
     }
     for (const group of plan.parallelTools ? [prepared] : prepared.map((call) => [call])) {
       await runGroup(session, group);
@@ -81,14 +84,14 @@ async function prepareAll(
 async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared> {
   const { started, approvals } = state.openCalls;
   const tool = plan.tools.get(use.name);
-  const hasBegun = started.includes(use.id);
-  const refuse = (why: string): FailedCall => failedCall(use, hasBegun ? calling.outcomeUnknown : why);
+  const mayHaveRun = started.includes(use.id);
+  const refuse = (why: string): FailedCall => failedCall(use, mayHaveRun ? calling.outcomeUnknown : why);
 
   if (!tool) {
     const names = [...plan.tools.keys(), ...(plan.finishName ? [plan.finishName] : [])];
     return refuse(calling.unknown(truncate(use.name, 130), listNames(names)));
   }
-  if (hasBegun && !tool.idempotent) return refuse(calling.outcomeUnknown);
+  if (mayHaveRun && !tool.idempotent) return refuse(calling.outcomeUnknown);
   const approval = approvals.findLast(({ id }) => id === use.id)?.approval;
   if (approval && approval !== true) return refuse(calling.denied(approval.deny));
   const checked = await tool.contract.check(use.input, plan.repair);
@@ -108,7 +111,7 @@ async function needsApproval({ state, settings }: Session, { use, tool, checked 
 async function runGroup(session: Session, group: Prepared[]): Promise<void> {
   const ready = group.filter(isReady);
   if (ready.length > 0) {
-    session.isSuspended ||= session.settings.driver?.mayStartCalls() === false;
+    if (session.settings.driver?.mayStartCalls() === false) session.suspend();
     if (session.isSuspended) return;
     session.state.startCalls(ready.map(({ use }) => use.id));
     await session.checkpoint();
@@ -125,9 +128,11 @@ async function runCall(session: Session, call: Prepared): Promise<void> {
   const { id, name, input } = isReady(call) ? call.use : call;
   session.emit({ type: "tool_call", id, name, input });
   session.throwIfHalted();
-  if (isReady(call)) state.beginCall(id, call.checked.repairs);
+  if (isReady(call)) state.markInvoked(id);
   // Awaited either way, so that the whole group has begun before any answer is checkpointed.
   const answer = await (isReady(call) ? execute(session, call) : call);
+  // A child agent that was suspended has not failed, so its stop is no answer.
+  if (session.suspendedCalls.has(id)) return;
   state.answerCall(answer);
   session.emit({ type: "tool_result", ...answer });
   await session.checkpoint();

@@ -7,7 +7,7 @@ import type { Open, Stop, Turn } from "../record/run.js";
 export interface Decision {
   readonly name: Turn["decision"];
   /** Why the reply is kept out of the conversation, if it is. */
-  readonly reason?: string;
+  readonly discardReason?: string;
   /** What the loop must act on before it asks again. */
   readonly open?: Open;
 }
@@ -28,10 +28,10 @@ export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalC
   const { stopReason, stopDetails, content, failure } = reply;
   const texts = textsOf(content);
   const hasCalls = toolUses(content).length > 0;
-  const retry = (reason: string): Decision => ({ name: "retry", reason });
+  const retry = (reason: string): Decision => ({ name: "retry", discardReason: reason });
   const stop = (stop: Stop): Decision => {
     const ending = withoutUndefined({ stop, partial: texts.join("") || undefined, stopDetails, error: failure?.error });
-    return { name: "stop", reason: stop, open: { kind: "stop", ending } };
+    return { name: "stop", discardReason: stop, open: { kind: "stop", ending } };
   };
 
   if (failure) {

@@ -1,5 +1,5 @@
 import type { Client } from "../model/client.js";
-import type { Outcome, Prompt, SendOptions } from "../model/provider.js";
+import type { ModelRequest, Outcome, SendOptions } from "../model/provider.js";
 import type { Delta } from "../record/delta.js";
 
 /**
@@ -15,14 +15,19 @@ export interface Driver {
   save(delta: Delta): boolean | Promise<boolean>;
 }
 
-export interface PendingRequest {
-  readonly prompt: Prompt;
+export interface PendingRequest extends Pick<ModelRequest, "body" | "costOf"> {
   readonly client: Client;
-  /** As it goes to the SDK. */
-  readonly body: object;
+  readonly maxTokens: number;
+  /** For a child agent's request: the call that started the child. */
+  readonly parentCallId: string | undefined;
   /** How many replies the run has had. */
   readonly step: number;
   /** Aborts when the run is halted. */
   readonly signal: AbortSignal;
   send(options?: SendOptions): Promise<Outcome>;
+}
+
+/** A child agent's requests pass its parent's driver. Its run is part of one call, so it is not stored by itself. */
+export function childDriver(parent: Driver): Driver {
+  return { send: (request) => parent.send(request), mayStartCalls: () => true, save: () => true };
 }

@@ -1,11 +1,13 @@
 // Runs one call of one tool.
 
-import { isObject, isTooDeep } from "../base/json.js";
+import { isTooDeep } from "../base/json.js";
+import { shared } from "../base/shared.js";
 import { messageOf, truncate } from "../base/text.js";
 import { onAbort, setTimer } from "../base/waiting.js";
 import { calling } from "../base/wording.js";
 import type { ToolUse } from "../record/content.js";
-import { type Call, hasPayload, type Run, VERSION } from "../record/run.js";
+import { isResult } from "../record/results.js";
+import { type Call, hasPayload } from "../record/run.js";
 import { failedCall } from "../record/tool-result.js";
 import type { Accepted } from "../schema/contract.js";
 import type { PlannedTool, ToolContext } from "./plan.js";
@@ -21,8 +23,8 @@ export interface ReadyCall {
 const MAX_ERROR_LENGTH = 4000;
 const MAX_RESULT_DEPTH = 500;
 
-const SESSION = Symbol("finial.session");
-const sessions = new WeakMap<AbortSignal, Session>();
+const SESSION = Symbol.for("finial.session");
+const sessions = shared("sessions", () => new WeakMap<AbortSignal, Session>());
 
 /** The run whose tool was given this argument. One that was rebuilt from its fields is known by its signal. */
 export function sessionOf(parent: ToolContext | undefined): Session | undefined {
@@ -64,7 +66,7 @@ async function runTool(ready: ReadyCall, about: ToolContext): Promise<Call> {
 function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
   try {
     let value = returned;
-    if (isRun(value)) {
+    if (isResult(value)) {
       // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
       if (!hasPayload(value) && value.stop !== "end_turn") return failedCall(use, calling.childStopped(value.stop));
       value = hasPayload(value) ? value.payload : value.output;
@@ -77,11 +79,9 @@ function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
   }
 }
 
-/** JSON writes a Map or a Set as `{}`, which would tell the model that it is empty. */
+/** For values that JSON refuses, or writes as `{}` or `null` and so would misreport to the model. */
 function toJsonValue(_key: string, value: unknown): unknown {
-  return value instanceof Map || value instanceof Set ? [...value] : value;
-}
-
-function isRun(value: unknown): value is Run {
-  return isObject(value) && value.version === VERSION && "stop" in value && "fingerprint" in value && "turns" in value;
+  if (value instanceof Map || value instanceof Set) return [...value];
+  if (value instanceof Error && Object.keys(value).length === 0) return String(value);
+  return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
 }

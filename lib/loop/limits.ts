@@ -1,7 +1,7 @@
 import { deepEqual } from "../base/json.js";
 import { blocksOf, toolResults, usesOf } from "../record/content.js";
 import type { Ending, Message, Turn } from "../record/run.js";
-import { totalInput } from "../record/usage.js";
+import { knownCostOf, totalTokens } from "../record/usage.js";
 import type { Session } from "./session.js";
 
 const LONGEST_CYCLE = 4;
@@ -21,9 +21,8 @@ export function checkLimits(session: Session): Ending | undefined {
 }
 
 function checkBudgets({ state, settings: { limits, parent } }: Session): Ending | undefined {
-  const { usage, costUsd = 0 } = state.current;
-  if (totalInput(usage) + usage.outputTokens >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
-  if (costUsd >= (limits.costUsd ?? Infinity)) return { stop: "cost_budget" };
+  if (totalTokens(state.current.usage) >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
+  if (knownCostOf(state.current) >= (limits.costUsd ?? Infinity)) return { stop: "cost_budget" };
   return parent && checkBudgets(parent);
 }
 

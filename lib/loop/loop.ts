@@ -1,5 +1,6 @@
 import { toRunError } from "../model/failure.js";
 import { providerOf } from "../model/providers.js";
+import { register } from "../record/results.js";
 import type { Ending, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls.js";
 import { checkLimits } from "./limits.js";
@@ -15,8 +16,7 @@ export function runLoop(plan: Plan, settings: Settings, state: RunState): Promis
   return traceRun(state.current, providerOf(settings.client).name, async () => {
     const session = new Session(plan, settings, state);
     await session.untilHalted(() => loop(session)).catch((thrown) => state.end(endingOf(session, thrown)));
-    const run = state.toResult();
-    plan.results.add(run);
+    const run = register(state.toResult(), plan);
     session.emit({ type: "stop", stop: run.stop, run });
     return run;
   });

@@ -70,7 +70,5 @@ export interface Plan {
   readonly finalCallAfter: readonly Stop[];
   readonly finishWithOthers: "defer" | "accept";
   readonly reminders: number;
-  /** The results of this agent's runs, whose payloads need no second parse. */
-  readonly results: WeakSet<object>;
   readonly verify: ((payload: unknown, evidence: Evidence) => unknown) | undefined;
 }

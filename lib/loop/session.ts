@@ -20,7 +20,9 @@ export interface Settings {
   readonly context: unknown;
   readonly streaming?: boolean | undefined;
   readonly signals: readonly AbortSignal[];
+  /** For a child agent: the run whose tool started it, and that tool's call. */
   readonly parent: Session | undefined;
+  readonly parentCallId: string | undefined;
   readonly driver?: Driver | undefined;
   readonly onEvent: ((event: RunEvent) => unknown) | undefined;
   readonly onCheckpoint: ((checkpoint: Checkpoint) => unknown) | undefined;
@@ -40,8 +42,9 @@ export async function invokeCallback<T>(name: string, callback: () => T): Promis
 }
 
 export class Session {
-  /** Set once the driver wants the run back. */
-  isSuspended = false;
+  /** Calls whose child agent the driver has suspended. */
+  readonly suspendedCalls = new Set<string | undefined>();
+  #isSuspended = false;
   readonly #controller = new AbortController();
   readonly #startedAt = performance.now();
   #saving: Promise<unknown> = Promise.resolve();
@@ -79,6 +82,18 @@ export class Session {
     this.state.end({ stop });
   }
 
+  get isSuspended(): boolean {
+    return this.#isSuspended;
+  }
+
+  /** Hands the run back to its driver, and with it every run above. */
+  suspend(): void {
+    const { parent, parentCallId } = this.settings;
+    this.#isSuspended = true;
+    parent?.suspendedCalls.add(parentCallId);
+    parent?.suspend();
+  }
+
   /** For the moment before something starts. It reads the clock too, because no timer fires while a tool blocks. */
   throwIfHalted(): void {
     if (performance.now() - this.#startedAt >= (this.settings.limits.timeMs ?? Infinity)) this.#halt("deadline");
@@ -99,6 +114,12 @@ export class Session {
     this.settings.parent?.spend(reply);
   }
 
+  /** A reply is part of the spend of every run above too, and a crash must not lose it there. */
+  async checkpointSpend(): Promise<void> {
+    await this.checkpoint();
+    await this.settings.parent?.checkpointSpend();
+  }
+
   /** Checkpoints are written one at a time and in order. Once one has failed, no later one is tried. */
   async checkpoint(): Promise<void> {
     const { onCheckpoint, driver } = this.settings;
@@ -106,10 +127,10 @@ export class Session {
     const whole = onCheckpoint && deepFreeze(this.state.toCheckpoint());
     const delta = driver && this.state.takeDelta();
     this.#saving = this.#saving.then(async () => {
-      if (this.signal.aborted) return;
+      if (this.state.ending) return;
       if (whole) await invokeCallback("onCheckpoint", () => onCheckpoint(whole));
       if (delta) this.#canSave &&= await driver.save(delta);
-      this.isSuspended ||= !this.#canSave;
+      if (!this.#canSave) this.suspend();
     });
     await this.#saving;
   }

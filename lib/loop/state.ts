@@ -4,12 +4,12 @@ import { deepFreeze, withoutUndefined } from "../base/json.js";
 import { calling, finishing } from "../base/wording.js";
 import type { Reply } from "../model/provider.js";
 import { blocksOf, type ToolUse, toolUses } from "../record/content.js";
-import { type Delta, type Kept, NOTHING_KEPT } from "../record/delta.js";
+import { type Delta, type Kept, lengthsOf, NOTHING_KEPT, withoutKept } from "../record/delta.js";
 import { afterFinalCall } from "../record/final-call.js";
 import type { Call, Checkpoint, Ending, Message, OpenCalls, Progress, Run, Turn, Usage } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { failedCall, toToolResult } from "../record/tool-result.js";
-import { addUsage } from "../record/usage.js";
+import { addUsage, knownCostOf } from "../record/usage.js";
 import type { Repair } from "../schema/standard.js";
 import type { Decision } from "./classify.js";
 
@@ -26,8 +26,8 @@ interface Data extends Checkpoint {
 export class RunState {
   readonly #data: Data;
   readonly #finishName: string | undefined;
-  /** Calls that are stored as started, and whose tools have not begun. */
-  readonly #notBegun = new Set<string>();
+  /** Calls that are stored as `started`, though their tools have not been invoked yet. */
+  readonly #notInvoked = new Set<string>();
   #saved: Kept = { ...NOTHING_KEPT };
   #ending: Ending | undefined;
 
@@ -52,7 +52,7 @@ export class RunState {
 
   /**
    * The rule about halts. A halted run's result goes out at once, while its loop may still be awaiting something.
-   * Every change passes through here, so what is left of that loop unwinds at its next attempt.
+   * Every change but `addSpend` passes through here and throws, which stops what is left of that loop.
    */
   throwIfEnded(): void {
     if (this.#ending) throw new Error(`The run has ended with ${this.#ending.stop}.`);
@@ -67,34 +67,50 @@ export class RunState {
   addSpend(usage: Usage, costUsd: number | undefined): void {
     const data = this.#data;
     data.usage = addUsage(data.usage, usage);
-    data.costUsd = data.costUsd === undefined || costUsd === undefined ? undefined : data.costUsd + costUsd;
+    const known = knownCostOf(data) + (costUsd ?? 0);
+    // A cost that is unknown once stays unknown, but budgets still need the part that is known.
+    if (data.costUsd !== undefined && costUsd !== undefined) data.costUsd = known;
+    else [data.costUsd, data.progress.knownCostUsd] = [undefined, known || undefined];
+  }
+
+  #append(added: Message[]): void {
+    const { messages } = this.#edit();
+    messages.push(...sendable(added, messages));
+  }
+
+  /** For what the API has refused, and so has never answered. */
+  replaceMessages(from: number, replacement: readonly Message[]): void {
+    const data = this.#edit();
+    data.messages = [...data.messages.slice(0, from), ...replacement];
+    this.#saved.messages = Math.min(this.#saved.messages, from);
   }
 
   recordReply(reply: Reply, decision: Decision, ms: number): Turn {
     const { messages, turns, progress } = this.#edit();
-    const isKept = decision.reason === undefined;
-    const content = isKept && !progress.finalCall ? sendable(reply.content, messages) : [];
+    const isKept = decision.discardReason === undefined;
+    const index = messages.length;
+    if (isKept && !progress.finalCall) this.#append([{ role: "assistant", content: reply.content }]);
     const turn: Turn = withoutUndefined({
       requestId: reply.requestId,
       usage: reply.usage,
       ms,
-      apiStopReason: reply.stopReason,
+      apiStopReason: reply.apiStopReason,
       decision: decision.name,
-      reason: decision.reason,
-      message: content.length > 0 ? messages.length : undefined,
+      reason: decision.discardReason,
+      message: messages.length > index ? index : undefined,
       discarded: isKept ? undefined : reply.content,
       finalCall: progress.finalCall && true,
     });
     turns.push(turn);
-    if (content.length > 0) messages.push({ role: "assistant", content });
     if (isKept) progress.container = reply.container ?? progress.container;
-    if (decision.reason === "max_tokens") progress.cutOffs++;
+    if (decision.discardReason === "max_tokens") progress.cutOffs++;
     progress.open = decision.open;
+    this.#saved.open = undefined;
     return turn;
   }
 
   /** Goes back to the last output cap that the model took. */
-  lowerCap(): void {
+  undoDoubling(): void {
     this.#edit().progress.cutOffs--;
   }
 
@@ -125,7 +141,7 @@ export class RunState {
     this.#edit().progress.open = { ...this.openCalls, ...change };
   }
 
-  awaitDecisions(ids: string[]): void {
+  markPending(ids: string[]): void {
     this.#editCalls({ asked: ids });
   }
 
@@ -138,12 +154,12 @@ export class RunState {
     const { started } = this.openCalls;
     const fresh = ids.filter((id) => !started.includes(id));
     this.#editCalls({ started: [...started, ...fresh] });
-    for (const id of fresh) this.#notBegun.add(id);
+    for (const id of fresh) this.#notInvoked.add(id);
   }
 
-  beginCall(id: string, repairs: readonly Repair[]): void {
-    this.noteRepairs(repairs);
-    this.#notBegun.delete(id);
+  markInvoked(id: string): void {
+    this.throwIfEnded();
+    this.#notInvoked.delete(id);
   }
 
   answerCall(answer: Call): void {
@@ -152,13 +168,13 @@ export class RunState {
 
   /** Gives each open call its result. One that began and has no answer has an unknown outcome; `otherwise` does the rest. */
   closeCalls(otherwise: (use: ToolUse) => Call): void {
-    const { messages, calls, progress } = this.#edit();
+    const { calls, progress } = this.#edit();
     const answers = new Map(this.openCalls.answers.map((answer) => [answer.id, answer]));
-    const begun = new Set(this.openCalls.started.filter((id) => !this.#notBegun.has(id)));
+    const begun = new Set(this.openCalls.started.filter((id) => !this.#notInvoked.has(id)));
     const all = this.openUses.map(
       (use) => answers.get(use.id) ?? (begun.has(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use)),
     );
-    messages.push({ role: "user", content: all.map(toToolResult) });
+    this.#append([{ role: "user", content: all.map(toToolResult) }]);
     for (const call of all) if (call.name !== this.#finishName) calls.push(call);
     progress.open = undefined;
   }
@@ -170,10 +186,10 @@ export class RunState {
 
   /** @param feedback What the model is told, unless a tool result has told it. */
   rejectPayload(rejected: Turn["rejected"], feedback: Message[] = []): void {
-    const { messages, progress } = this.#edit();
+    const { progress } = this.#edit();
     const { finalCall } = progress;
-    if (finalCall) progress.finalCall = { ...finalCall, attempts: [...finalCall.attempts, ...feedback] };
-    else messages.push(...feedback);
+    if (finalCall) progress.finalCall = { ...finalCall, attempts: [...finalCall.attempts, ...sendable(feedback)] };
+    else this.#append(feedback);
     progress.open = undefined;
     progress.rejections++;
     this.annotateTurn({ decision: "reject", rejected });
@@ -186,10 +202,10 @@ export class RunState {
   }
 
   remind(finishName: string): void {
-    const { messages, progress } = this.#edit();
+    const { progress } = this.#edit();
     progress.open = undefined;
     progress.reminders++;
-    messages.push({ role: "user", content: finishing.reminder(finishName) });
+    this.#append([{ role: "user", content: finishing.reminder(finishName) }]);
   }
 
   /** @param after The ending that the call follows, unless the call is the agent's declared exit. */
@@ -199,24 +215,18 @@ export class RunState {
     progress.finalCall = withoutUndefined({ after, attempts: [] });
   }
 
-  toCheckpoint({ messages, turns, calls }: Kept = NOTHING_KEPT): Checkpoint {
-    const data = this.#data;
-    return withoutUndefined({
-      ...data,
-      messages: data.messages.slice(messages),
-      turns: data.turns.slice(turns),
-      calls: data.calls.slice(calls),
-      progress: withoutUndefined(data.progress),
-      steps: data.turns.length,
-      apiStopReason: data.turns.at(-1)?.apiStopReason ?? null,
-    });
+  toCheckpoint(kept: Kept = NOTHING_KEPT): Checkpoint {
+    const { turns, progress } = this.#data;
+    const [steps, apiStopReason] = [turns.length, turns.at(-1)?.apiStopReason ?? null];
+    return withoutUndefined(
+      withoutKept({ ...this.#data, steps, apiStopReason, progress: withoutUndefined(progress) }, kept),
+    );
   }
 
   /** What has changed since the last call. */
   takeDelta(): Delta {
     const kept = this.#saved;
-    const { messages, turns, calls } = this.#data;
-    this.#saved = { messages: messages.length, turns: turns.length, calls: calls.length };
+    this.#saved = lengthsOf(this.#data);
     return { kept, checkpoint: this.toCheckpoint(kept) };
   }
 
@@ -227,15 +237,15 @@ export class RunState {
     // On a copy, since this state takes no more changes.
     const closing = new RunState(this.#data, this.#finishName);
     const { progress } = closing.#data;
-    for (const id of this.#notBegun) closing.#notBegun.add(id);
+    for (const id of this.#notInvoked) closing.#notInvoked.add(id);
     if (progress.open?.kind === "calls" && ending.stop !== "needs_approval") {
       closing.abandonCalls(calling.notStarted);
       closing.annotateTurn({ decision: "stop", reason: ending.stop });
     }
     const { after, attempts = [] } = progress.finalCall ?? {};
-    // Text stays open until it is the output, so that a run that was halted an instant before can still end on it.
+    // A text reply that a halt left unhandled stays open, so that `resume` need not pay for it again.
     if (after || progress.open?.kind === "stop" || ending.output !== undefined) progress.open = undefined;
-    // After another stop, `resume` continues the loop and not the final call, with the allowance that the loop had.
+    // `resume` continues the loop and not a final call that followed a stop, so that call's rejections must not count.
     if (after) progress.rejections -= attempts.filter(({ role }) => role === "user").length;
     if (after || ending.stop === "finish") progress.finalCall = undefined;
     const outcome = after ? afterFinalCall(after, ending) : ending;

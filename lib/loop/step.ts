@@ -13,7 +13,8 @@ import {
   type StreamListener,
 } from "../model/provider.js";
 import { providerOf } from "../model/providers.js";
-import { textsOf } from "../record/content.js";
+import { blocksOf, isThinking, textsOf, withoutBlocks } from "../record/content.js";
+import { withoutCulprits } from "../record/oversized.js";
 import type { Block, Ending, Turn } from "../record/run.js";
 import { transcriptMessage } from "../record/transcript.js";
 import { breaksIn, classify, type Decision } from "./classify.js";
@@ -49,7 +50,7 @@ export async function step(session: Session): Promise<Ending | undefined> {
   const { reason } = record(session, outcome, decision, askedAt);
   if (!settings.streaming) for (const text of textsOf(outcome.content)) session.emit({ type: "text", text });
   if (reason) session.emit({ type: "discarded", reason });
-  await session.checkpoint();
+  await session.checkpointSpend();
   return undefined;
 }
 
@@ -74,26 +75,28 @@ function nextPrompt({ plan, state, settings }: Session): Prompt {
 /** Resolves to nothing if the driver has suspended the run. */
 async function send(session: Session, prompt: Prompt, onStart: SendOptions["onStart"]): Promise<Outcome | undefined> {
   const { state, signal } = session;
-  const { client, driver, streaming } = session.settings;
+  const { client, driver, streaming, parentCallId } = session.settings;
   const request = providerOf(client).prepare(prompt);
   const listener = streaming ? toListener(session, prompt) : undefined;
   const send = (own?: SendOptions): Promise<Outcome> => request.send({ signal, listener, onStart, ...own });
   if (!driver) return send();
+  const step = state.current.turns.length;
   const outcome = await driver.send({
-    prompt,
+    ...request,
     client,
-    body: request.body,
-    step: state.current.turns.length,
+    maxTokens: prompt.maxTokens,
+    parentCallId,
+    step,
     signal,
     send,
   });
-  if (!outcome) session.isSuspended = true;
+  if (!outcome && !signal.aborted) session.suspend();
   return outcome;
 }
 
 function recordHalted(session: Session, reply: Reply, askedAt: number): void {
   const stop: Halt = session.signal.reason;
-  record(session, reply, { name: "stop", reason: stop }, askedAt);
+  record(session, reply, { name: "stop", discardReason: stop }, askedAt);
   session.state.end({ stop, partial: partialOf(reply.content) });
 }
 
@@ -103,12 +106,24 @@ function record(session: Session, reply: Reply, decision: Decision, askedAt: num
   return turn;
 }
 
-function onFailure({ state }: Session, { kind, error }: Failure): Ending {
-  const { turns, progress } = state.current;
-  if (kind === "too_long") return { stop: "model_context_window_exceeded", error };
-  if (kind !== "cap_refused" || progress.cutOffs === 0) return { stop: "api_error", error };
-  state.lowerCap();
-  return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)?.discarded) });
+/** Removes the cause from the conversation, so that the loop asks again, or else ends the run. */
+function onFailure({ state }: Session, { kind, error }: Failure): Ending | undefined {
+  const { messages, turns, progress } = state.current;
+  if (kind === "thinking_unbound" && messages.flatMap(blocksOf).some(isThinking)) {
+    state.replaceMessages(0, withoutBlocks(messages, isThinking));
+    return undefined;
+  }
+  const isRefused = kind === "too_long" || kind === "too_large" || kind === "bad_media";
+  const smaller = isRefused && withoutCulprits(messages, kind === "bad_media" ? error.message : undefined);
+  if (smaller) {
+    state.replaceMessages(smaller.from, smaller.messages);
+    return undefined;
+  }
+  if (kind === "max_tokens_too_high" && progress.cutOffs > 0) {
+    state.undoDoubling();
+    return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)?.discarded) });
+  }
+  return { stop: kind === "too_long" ? "model_context_window_exceeded" : "api_error", error };
 }
 
 function partialOf(discarded: readonly Block[] = []): string | undefined {

@@ -5,10 +5,12 @@ import { type Call, hasPayload, type Run } from "../record/run.js";
 import { totalInput } from "../record/usage.js";
 
 export function traceRun(
-  { id, model }: { id: string; model: string },
+  from: Pick<Run, "id" | "model" | "usage" | "costUsd">,
   provider: string,
   work: () => Promise<Run>,
 ): Promise<Run> {
+  // A resumed run reports only what this part of it has spent, so that spans can be summed.
+  const { id, model, usage, costUsd = 0 } = from;
   const attributes = {
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.provider.name": provider,
@@ -19,9 +21,9 @@ export function traceRun(
     span.setAttributes({
       "finial.stop": run.stop,
       "finial.steps": run.steps,
-      "finial.cost_usd": run.costUsd,
-      "gen_ai.usage.input_tokens": totalInput(run.usage),
-      "gen_ai.usage.output_tokens": run.usage.outputTokens,
+      "finial.cost_usd": run.costUsd && run.costUsd - costUsd,
+      "gen_ai.usage.input_tokens": totalInput(run.usage) - totalInput(usage),
+      "gen_ai.usage.output_tokens": run.usage.outputTokens - usage.outputTokens,
     });
     if (!hasPayload(run) && run.stop !== "end_turn" && run.stop !== "needs_approval") fail(span, run.stop);
   });

@@ -6,6 +6,7 @@ export interface RequestOptions {
   signal?: AbortSignal | null | undefined;
   timeout?: number;
   maxRetries?: number;
+  headers?: Record<string, string>;
   /** Tells apart requests that have the same body, such as those of two equal rows. Only `batchClient` reads it. */
   requestKey?: string;
 }
@@ -23,6 +24,10 @@ export interface Batching {
   readonly client: Client;
   /** Whether a failure concerns one request, as opposed to the upload or download of its whole batch. */
   isRequestError(thrown: unknown): boolean;
+  /** Whether any request is paid for and waits to be collected. */
+  hasSubmitted(): Promise<boolean>;
+  /** Whether this one is. */
+  isSubmitted(body: object, requestKey: string): Promise<boolean>;
   /** Resolves once every batch that is being uploaded is in the journal. */
   uploads(): Promise<unknown>;
 }

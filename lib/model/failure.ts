@@ -4,9 +4,64 @@ import { isObject, type JsonObject, valueAt, withoutUndefined } from "../base/js
 import { Misuse } from "../base/misuse.js";
 import { messageOf, truncate } from "../base/text.js";
 import type { RunError } from "../record/run.js";
-import type { Failure } from "./provider.js";
+import type { Failure, Outcome, Reply } from "./provider.js";
 
 const MAX_MESSAGE_LENGTH = 2000;
+
+/** A rule applies if all that it names matches. The first that applies decides. */
+export interface ErrorRule {
+  readonly kind: Failure["kind"];
+  readonly status?: readonly number[];
+  readonly code?: RegExp;
+  /** Tested against the error's name, its message and its causes. */
+  readonly text?: RegExp;
+}
+
+/** What a provider has read from an error. */
+interface ErrorFacts {
+  /** The HTTP status that it has, or would have had outside a stream. */
+  readonly status: number | undefined;
+  readonly code: string;
+  readonly isConnection: boolean;
+}
+
+/** What a status means when a provider's own rules are silent. */
+const BY_STATUS: ErrorRule[] = [
+  { kind: "account", status: [401, 402, 403, 404] },
+  { kind: "too_large", status: [413] },
+  { kind: "rate_limit", status: [429, 529] },
+  { kind: "transient", status: [408, 409] },
+];
+
+export function classifyError(
+  thrown: unknown,
+  rules: ErrorRule[],
+  client: object | undefined,
+  facts: ErrorFacts,
+): Failure {
+  const { status, code, isConnection } = facts;
+  const text = textOf(thrown);
+  const applies = (rule: ErrorRule): boolean =>
+    rule.status?.includes(status ?? 0) !== false && rule.code?.test(code) !== false && rule.text?.test(text) !== false;
+  const isTransient = status === undefined ? isConnection : status >= 500;
+  let kind = [...rules, ...BY_STATUS].find(applies)?.kind ?? (isTransient ? "transient" : "other");
+  if (status === 429 && headerOf(thrown, "x-should-retry") === "false") kind = "account";
+  const error = toRunError(thrown, kind === "transient" || kind === "rate_limit", client);
+  return { kind, error, retryAfterMs: retryAfterMs(thrown), cause: thrown };
+}
+
+function textOf(thrown: unknown, depth: number = 3): string {
+  const { name = "", code = "", cause }: JsonObject = isObject(thrown) ? thrown : {};
+  const own = `${String(name)} ${String(code)} ${truncate(messageOf(thrown), MAX_MESSAGE_LENGTH)}`;
+  return cause && depth > 0 ? `${own}\n${textOf(cause, depth - 1)}` : own;
+}
+
+/** For a 200 that holds something else than a reply. One that has usage was billed, and so must be counted. */
+export function notAReply(body: unknown, client: object, billed?: Reply): Outcome {
+  const shown = truncate(withoutKeys(JSON.stringify(body) ?? "nothing", client), 200);
+  const error = { name: "NotAMessage", message: `The reply was no message: ${shown}`, retryable: !billed };
+  return billed ? { ...billed, failure: { kind: "other", error } } : { kind: "transient", error };
+}
 
 /** Errors are read by their fields and not by `instanceof`: a Bedrock client may bring its own copy of the SDK. */
 export function toRunError(thrown: unknown, retryable: boolean, client?: object): RunError {
@@ -21,7 +76,7 @@ export function toRunError(thrown: unknown, retryable: boolean, client?: object)
 }
 
 /** A proxy's error page, or an error about a malformed header, can quote the key. */
-export function withoutKeys(message: string, client: object = {}): string {
+function withoutKeys(message: string, client: object = {}): string {
   return ["apiKey", "authToken"]
     .map((field): unknown => Reflect.get(client, field))
     .filter((secret): secret is string => typeof secret === "string" && secret.trim().length >= 8)
@@ -39,12 +94,12 @@ export function brokenStream(fault: string): Failure {
   return { kind: "transient", error: { name: "BrokenStream", message: `The stream ${fault}.`, retryable: true } };
 }
 
-export function retryAfterMs(thrown: unknown): number | undefined {
+function retryAfterMs(thrown: unknown): number | undefined {
   const [ms, after] = [headerOf(thrown, "retry-after-ms"), headerOf(thrown, "retry-after")];
   return [Number(ms), Number(after) * 1000, Date.parse(after ?? "") - Date.now()].find(Number.isFinite);
 }
 
-export function headerOf(thrown: unknown, name: string): string | undefined {
+function headerOf(thrown: unknown, name: string): string | undefined {
   const headers = isObject(thrown) ? thrown.headers : undefined;
   return (headers instanceof Headers && headers.get(name)) || undefined;
 }

@@ -1,3 +1,4 @@
+import { mapChildren } from "../base/json.js";
 import type { Usage } from "../record/run.js";
 import { totalInput } from "../record/usage.js";
 
@@ -23,6 +24,9 @@ const PRICES: Prices = {
   "claude-sonnet-5-5": { input: 2, output: 10, cacheRead: 0.1 },
   "claude-fable-5-2": { input: 8, output: 40, cacheRead: 0.2 },
   "claude-fable-5-1": { input: 10, output: 50, cacheRead: 0.25 },
+  "claude-mythos-5-1": { input: 10, output: 50, cacheRead: 0.25 },
+  "claude-fable-5": { input: 10, output: 50 },
+  "claude-mythos-5": { input: 10, output: 50 },
   "claude-haiku-5-5": { input: 0.1, output: 0.5, longInput: { above: 100_000, factor: 5 } },
   "claude-opus-5": { input: 5, output: 25 },
   "claude-opus-4-8": { input: 5, output: 25 },
@@ -34,15 +38,45 @@ const PRICES: Prices = {
   "claude-haiku-4-5": { input: 1, output: 5 },
 };
 
+/** On Bedrock and Vertex, for an endpoint that is not the global one. */
+export const REGIONAL_PREMIUM = 1.1;
+
 /** A dated, Bedrock or Vertex id has the price of the model that it names. */
 export function priceOf(model: string, own: Prices): Price | undefined {
-  const plain = model.replace(/^(\w+\.)?anthropic\./, "").replace(/([-@]\d{8})?(-v\d+(:\d+)?)?$/, "");
-  const find = (name: string): Price | undefined => [own, PRICES].find((table) => Object.hasOwn(table, name))?.[name];
-  return find(model) ?? find(plain);
+  return entryOf(own, model) ?? atEndpoint(model, listPrice(model, own));
+}
+
+/** The price of the model that answered, at the endpoint that was asked; failing that, of the model that was asked. */
+export function priceOfReply(asked: string, answered: string, own: Prices): Price | undefined {
+  const isSame = plainName(asked) === plainName(answered);
+  // The user's price for a name of their own, such as a deployment's, holds for whatever stands behind it.
+  const isAlias = entryOf(own, asked) && !listPrice(asked, {}) && !entryOf(own, answered);
+  return (isSame || isAlias ? undefined : atEndpoint(asked, listPrice(answered, own))) ?? priceOf(asked, own);
+}
+
+function listPrice(model: string, own: Prices): Price | undefined {
+  return entryOf(own, model) ?? entryOf(own, plainName(model)) ?? entryOf(PRICES, plainName(model));
+}
+
+function entryOf(table: Prices, model: string): Price | undefined {
+  return Object.hasOwn(table, model) ? table[model] : undefined;
+}
+
+function plainName(model: string): string {
+  return model
+    .replace(/^(arn:.*\/)?([\w-]+\.)?anthropic\./, "")
+    .replace(/([-@]\d{8}|-\d{4}-\d\d-\d\d)?(-v\d+(:\d+)?)?$/, "");
+}
+
+/** Bedrock names the region in the id, as in `eu.anthropic.claude-opus-5-6`. */
+function atEndpoint(model: string, price: Price | undefined): Price | undefined {
+  if (!price || !/(^|\/)(?!global\.)[\w-]+\.anthropic\./.test(model)) return price;
+  return mapChildren(price, (rate) => (typeof rate === "number" ? rate * REGIONAL_PREMIUM : rate)) as Price;
 }
 
 /** @param hourWrites How many of the cache writes were for an hour, which costs more. */
 export function costOf(usage: Usage, price: Price, hourWrites: number = 0): number {
+  hourWrites = Math.min(hourWrites, usage.cacheWriteTokens);
   const perMillion =
     usage.inputTokens * price.input +
     usage.outputTokens * price.output +

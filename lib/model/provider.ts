@@ -34,6 +34,10 @@ export interface Reply {
   readonly content: Block[];
   /** In the Messages API's vocabulary. */
   readonly stopReason: string | null;
+  /** As it came. */
+  readonly apiStopReason: string | null;
+  /** The model that answered. */
+  readonly model: string;
   readonly stopDetails: JsonObject | undefined;
   readonly usage: Usage;
   /** Undefined if the model's price is unknown. */
@@ -51,9 +55,16 @@ export interface Failure {
     | "rate_limit"
     /** Every other request would fail too: a bad key, no credit, an unknown model. */
     | "account"
+    /** For the model's context window. */
     | "too_long"
+    /** For the API's limit on bytes. */
+    | "too_large"
+    /** An image or a document cannot be read. */
+    | "bad_media"
+    /** Thinking in the conversation was written for another one. */
+    | "thinking_unbound"
     /** The model does not take this `maxTokens`. */
-    | "cap_refused"
+    | "max_tokens_too_high"
     | "other";
   readonly error: RunError;
   readonly retryAfterMs?: number | undefined;
@@ -83,6 +94,8 @@ export interface SendOptions extends Pick<RequestOptions, "signal" | "maxRetries
 export interface ModelRequest {
   /** As it goes to the SDK. */
   readonly body: object;
+  /** What it would cost with this usage. Undefined if the model has no price. */
+  costOf(usage: Usage): number | undefined;
   /** Rejects only for misuse: a failure is a value. */
   send(options: SendOptions): Promise<Outcome>;
 }

@@ -3,6 +3,7 @@
 import type { Job, Queue, Worker } from "bullmq";
 import type { ResumeOptions } from "../agent/types.js";
 import { assert } from "../base/misuse.js";
+import { applyDelta, type Delta } from "../record/delta.js";
 import { serialise } from "../record/parse.js";
 import { type Checkpoint, VERSION } from "../record/run.js";
 
@@ -14,9 +15,12 @@ export interface JobData {
   readonly row?: unknown;
   /** Counts the times that the job was enqueued or resumed. */
   readonly round: number;
-  /** The latest checkpoint or result. */
-  readonly state?: Checkpoint | undefined;
-  /** What `state` is to be resumed with. The next checkpoint takes it in. */
+  /**
+   * The latest checkpoint or result. While a worker appends deltas to the job's hash it is `"appended"`, which makes
+   * a finial that knows no deltas fail the job, where an older checkpoint would make it repeat calls.
+   */
+  readonly state?: Checkpoint | "appended" | undefined;
+  /** The arguments of `resume`. The next checkpoint clears them. */
   readonly order?: Pick<ResumeOptions, "message" | "approvals"> | undefined;
   /** Whether `state` is this round's result. */
   readonly done?: boolean | undefined;
@@ -38,30 +42,68 @@ export function dataOf({ data, id }: RunJob): JobData {
 }
 
 // `ats` counts the job's starts, and `timestamp` tells it from a later job with the same id.
-const REPLACE = `
-local starts, created, data = unpack(redis.call("HMGET", KEYS[1], "ats", "timestamp", "data"))
+const WRITE = `
+local starts, created, deltas = unpack(redis.call("HMGET", KEYS[1], "ats", "timestamp", "finial:deltas"))
 if (starts or "0") ~= ARGV[1] or created ~= ARGV[2] then return 0 end
-if ARGV[4] ~= "" and data ~= ARGV[3] and string.sub(data, 1, #ARGV[4]) ~= ARGV[4] then return 0 end
-redis.call("HSET", KEYS[1], "data", ARGV[3])
+local data, opening, index, delta = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
+if opening ~= "" then
+  local stored = redis.call("HGET", KEYS[1], "data")
+  if stored ~= data and string.sub(stored, 1, #opening) ~= opening then return 0 end
+end
+if data ~= "" then
+  for old = 0, tonumber(deltas or "0") - 1 do redis.call("HDEL", KEYS[1], "finial:" .. old) end
+  redis.call("HDEL", KEYS[1], "finial:deltas")
+  redis.call("HSET", KEYS[1], "data", data)
+end
+if delta ~= "" then redis.call("HSET", KEYS[1], "finial:" .. index, delta, "finial:deltas", index + 1) end
 return 1`;
 
 const prepared = new WeakSet<object>();
 
 /**
- * Replaces a job's data, unless a worker has started the job since `job` was read. BullMQ's own `updateData` would let
- * a worker that was taken for dead write over its successor, and go on to repeat a side effect.
- *
- * @param round If given, the stored data must still be of that round.
+ * Writes to a job, unless a worker has started it since `job` was read. BullMQ's own `updateData` would let a worker
+ * that was taken for dead write over its successor, and go on to repeat a side effect.
  */
-export async function replaceData(owner: Queue | Worker, job: RunJob, data: JobData, round?: number): Promise<boolean> {
+async function write(owner: Queue | Worker, job: RunJob, ...args: (string | number)[]): Promise<boolean> {
   const redis = await owner.getBackend().client;
-  if (!prepared.has(redis)) redis.defineCommand("finialReplaceData", { numberOfKeys: 1, lua: REPLACE });
+  if (!prepared.has(redis)) redis.defineCommand("finialWrite", { numberOfKeys: 1, lua: WRITE });
   prepared.add(redis);
-  const { state, ...rest } = data;
+  return (
+    (await redis.runCommand("finialWrite", [
+      owner.toKey(job.id ?? ""),
+      job.attemptsStarted,
+      job.timestamp,
+      ...args,
+    ])) === 1
+  );
+}
+
+function toJson({ round, state, ...rest }: JobData): string {
   // The round comes first, where the script can compare it without parsing.
-  const head = JSON.stringify(Object.assign({ round: data.round }, rest));
-  const json = state ? `${head.slice(0, -1)},"state":${serialise(state)}}` : head;
-  const opening = round === undefined ? "" : `{"round":${round},`;
-  const args = [owner.toKey(job.id ?? ""), job.attemptsStarted, job.timestamp, json, opening];
-  return (await redis.runCommand("finialReplaceData", args)) === 1;
+  const head = JSON.stringify({ round, ...rest });
+  if (!state) return head;
+  return `${head.slice(0, -1)},"state":${state === "appended" ? JSON.stringify(state) : serialise(state)}}`;
+}
+
+/** @param round If given, the stored data must still be of that round. */
+export function replaceData(owner: Queue | Worker, job: RunJob, data: JobData, round?: number): Promise<boolean> {
+  return write(owner, job, toJson(data), round === undefined ? "" : `{"round":${round},`, 0, "");
+}
+
+/** The first delta of a start is a whole checkpoint, so it replaces the job's state, its order and any earlier deltas. */
+export function appendDelta(worker: Worker, job: RunJob, index: number, delta: Delta): Promise<boolean> {
+  const data = index === 0 ? toJson({ ...job.data, state: "appended", order: undefined }) : "";
+  return write(worker, job, data, "", index, JSON.stringify(delta));
+}
+
+export async function stateOf(worker: Worker, job: RunJob): Promise<Checkpoint | undefined> {
+  if (job.data.state !== "appended") return job.data.state;
+  const redis = await worker.getBackend().client;
+  const fields = await redis.hgetall(worker.toKey(job.id ?? ""));
+  let state: Checkpoint | undefined;
+  for (let index = 0; index < Number(fields["finial:deltas"]); index++) {
+    state = applyDelta(state, JSON.parse(fields[`finial:${index}`] ?? ""));
+  }
+  assert(state, `The checkpoints of job ${job.id} are gone.`);
+  return state;
 }

@@ -105,7 +105,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       assert(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
       const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
       assert(data.done && data.state && job.finishedOn, taken);
-      checkDecisions(data.state, order);
+      checkDecisions(checkResult(data.state), order);
       assert(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
       await requeue(job, "completed");
     },

@@ -7,10 +7,9 @@ import type { Agent } from "../agent/types.js";
 import { assertAmount, assertCount, Misuse } from "../base/misuse.js";
 import { setTimer } from "../base/waiting.js";
 import type { Driver } from "../loop/driver.js";
-import { applyDelta } from "../record/delta.js";
-import { type Checkpoint, isTransient, type Run } from "../record/run.js";
+import { isTransient, type Run } from "../record/run.js";
 import { close } from "./close.js";
-import { dataOf, type JobData, type RunJob, replaceData } from "./job.js";
+import { appendDelta, dataOf, type RunJob, replaceData, stateOf } from "./job.js";
 import { checkQueueOptions, type RunWorker, type WorkerOptions } from "./options.js";
 
 const DEFAULT_CONCURRENCY = 8;
@@ -71,34 +70,32 @@ export function createWorker(agent: unknown, options: WorkerOptions): RunWorker 
 
 /** Returning completes the job, and throwing has BullMQ try it again. */
 async function work(self: WorkerContext, job: RunJob): Promise<void> {
-  const save = async (data: JobData): Promise<void> => {
-    // Whoever has the job now is responsible for it, so BullMQ is told to leave it where it is.
-    if (!(await replaceData(self.worker, job, data))) throw new WaitingError();
-  };
   try {
     const data = dataOf(job);
     if (data.done) return;
-    const run = await runJob(self, data, (state) => save({ ...data, state, order: undefined }));
+    const run = await runJob(self, job);
     if (!run) {
       await job.moveToWait(job.token);
       throw new WaitingError();
     }
     if (isTransient(run) && job.attemptsMade + 1 < (job.opts.attempts ?? 1)) throw new Error(run.error?.message);
-    await save({ ...data, state: run, order: undefined, done: true });
+    assertOwned(await replaceData(self.worker, job, { ...data, state: run, order: undefined, done: true }));
   } catch (thrown) {
     throw thrown instanceof Misuse ? new UnrecoverableError(thrown.message) : thrown;
   }
 }
 
+function assertOwned(wasWritten: boolean): void {
+  // Whoever has the job now is responsible for it, so BullMQ is told to leave it where it is.
+  if (!wasWritten) throw new WaitingError();
+}
+
 /** Resolves to nothing if the run is to be handed back, as its last checkpoint has it. */
-async function runJob(
-  self: WorkerContext,
-  data: JobData,
-  save: (state: Checkpoint) => Promise<void>,
-): Promise<Run | undefined> {
-  const { definition, options, signal } = self;
-  const { id, input, labels = {}, state, order } = data;
-  let latest: Checkpoint | undefined;
+async function runJob(self: WorkerContext, job: RunJob): Promise<Run | undefined> {
+  const { definition, options, signal, worker } = self;
+  const { id, input, labels = {}, order } = job.data;
+  const state = await stateOf(worker, job);
+  let deltas = 0;
   let hasSuspended = false;
   let failure: unknown;
 
@@ -107,13 +104,15 @@ async function runJob(
     return !hasSuspended;
   };
   const driver: Driver = {
-    send: async (request) => (mayContinue() ? request.send() : undefined),
+    // A child agent is part of a call in flight, which gets its time to finish.
+    send: async (request) => (request.parentCallId || mayContinue() ? request.send() : undefined),
     mayStartCalls: mayContinue,
     async save(delta) {
-      latest = applyDelta(latest, delta);
-      await save(latest).catch((thrown) => {
-        failure = thrown;
-      });
+      await appendDelta(worker, job, deltas++, delta)
+        .then(assertOwned)
+        .catch((thrown) => {
+          failure = thrown;
+        });
       return !failure;
     },
   };

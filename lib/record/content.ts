@@ -4,6 +4,7 @@ import type { Block, Message, Turn } from "./run.js";
 
 export type ToolUse = Anthropic.ToolUseBlockParam;
 export type ToolResult = Anthropic.ToolResultBlockParam;
+export type ResultPart = Exclude<NonNullable<ToolResult["content"]>, string>[number];
 
 export function blocksOf(message: Message | undefined): Block[] {
   const content = message?.content ?? [];
@@ -40,4 +41,23 @@ export function textsOf(blocks: readonly Block[]): string[] {
 
 export function isThinking(block: Block): boolean {
   return block.type === "thinking" || block.type === "redacted_thinking";
+}
+
+export function partsOf({ content = [] }: ToolResult): ResultPart[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : content;
+}
+
+/** Calls of the API's own tools that have no result among these blocks. */
+export function unansweredServerCalls(blocks: readonly Block[]): Set<Block> {
+  const answered = new Set(blocks.flatMap((block) => ("tool_use_id" in block ? [block.tool_use_id] : [])));
+  return new Set(blocks.filter((block) => block.type === "server_tool_use" && !answered.has(block.id)));
+}
+
+/** Leaves out the blocks, and any message that is then empty. */
+export function withoutBlocks(messages: readonly Message[], isUnwanted: (block: Block) => boolean): Message[] {
+  return messages.flatMap((message) => {
+    if (typeof message.content === "string") return [message];
+    const content = message.content.filter((block) => !isUnwanted(block));
+    return content.length > 0 ? [withBlocks(message, content)] : [];
+  });
 }

@@ -1,29 +1,66 @@
 // A checkpoint as the difference from the one before. Storing whole ones would take quadratic space.
 
+import { mapChildren, valueAt } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import type { Checkpoint } from "./run.js";
+import type { Checkpoint, OpenCalls } from "./run.js";
 
 /** How many entries of each list are as they were. */
-export type Kept = Record<"messages" | "turns" | "calls", number>;
+export interface Kept {
+  messages: number;
+  turns: number;
+  calls: number;
+  /** The same for the lists in `progress.open`, while it holds the same turn's calls. */
+  open?: Record<string, number> | undefined;
+}
 
 export interface Delta {
   readonly kept: Kept;
-  /** Its lists hold only what follows the kept entries. */
+  /** Its lists hold only what follows the kept entries. It has `input` only if no message is kept. */
   readonly checkpoint: Checkpoint;
 }
 
-export const NOTHING_KEPT: Kept = { messages: 0, turns: 0, calls: 0 };
+export const NOTHING_KEPT: Readonly<Kept> = { messages: 0, turns: 0, calls: 0 };
 
-export function applyDelta(before: Checkpoint | undefined, { kept, checkpoint }: Delta): Checkpoint {
+export function lengthsOf({ messages, turns, calls, progress: { open } }: Checkpoint): Kept {
+  const lists = Object.entries(open?.kind === "calls" ? open : {}).filter(([, list]) => Array.isArray(list));
+  const inOpen = lists.length > 0 ? Object.fromEntries(lists.map(([name, list]) => [name, list.length])) : undefined;
+  return { messages: messages.length, turns: turns.length, calls: calls.length, open: inOpen };
+}
+
+/** A copy of the checkpoint without what is kept. */
+export function withoutKept(whole: Checkpoint, kept: Kept): Checkpoint {
   return {
-    ...checkpoint,
-    messages: join(before?.messages, kept.messages, checkpoint.messages),
-    turns: join(before?.turns, kept.turns, checkpoint.turns),
-    calls: join(before?.calls, kept.calls, checkpoint.calls),
+    ...mapOpenLists(whole, (list, name) => list.slice(kept.open?.[name])),
+    input: kept.messages === 0 ? whole.input : undefined,
+    messages: whole.messages.slice(kept.messages),
+    turns: whole.turns.slice(kept.turns),
+    calls: whole.calls.slice(kept.calls),
   };
 }
 
-function join<T>(old: readonly T[] = [], kept: number, added: readonly T[]): T[] {
+/** It extends the lists of `before` in place, so that its time depends on the delta alone. */
+export function applyDelta(before: Checkpoint | undefined, { kept, checkpoint }: Delta): Checkpoint {
+  const oldList = (name: string): unknown[] => (valueAt(before, ["progress", "open", name]) as unknown[]) ?? [];
+  return {
+    ...mapOpenLists(checkpoint, (list, name) => extend(oldList(name), kept.open?.[name] ?? 0, list)),
+    input: kept.messages === 0 ? checkpoint.input : before?.input,
+    messages: extend(before?.messages, kept.messages, checkpoint.messages),
+    turns: extend(before?.turns, kept.turns, checkpoint.turns),
+    calls: extend(before?.calls, kept.calls, checkpoint.calls),
+  };
+}
+
+function mapOpenLists(checkpoint: Checkpoint, change: (list: unknown[], name: string) => unknown[]): Checkpoint {
+  const { progress } = checkpoint;
+  if (progress.open?.kind !== "calls") return checkpoint;
+  const open = mapChildren(progress.open, (field, name) => (Array.isArray(field) ? change(field, name) : field));
+  return { ...checkpoint, progress: { ...progress, open: open as OpenCalls } };
+}
+
+function extend<T>(old: readonly T[] = [], kept: number, added: readonly T[]): T[] {
   assert(old.length >= kept, "It continues a checkpoint that is missing.");
-  return old.slice(0, kept).concat(added);
+  const list = kept === 0 ? [] : (old as T[]);
+  list.length = kept;
+  for (const entry of added) list.push(entry);
+  return list;
 }

@@ -124,6 +124,7 @@ export function defineFormats(): Formats {
       cutOffs: count,
       inputMessages: optional(count),
       container: optional(string()),
+      knownCostUsd: optional(amount),
       open: optional(open),
       finalCall: optional(z.object({ after: optional(ending), attempts: messages })),
     }),

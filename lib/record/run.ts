@@ -155,10 +155,13 @@ export type Open =
 export interface Progress {
   rejections: number;
   reminders: number;
+  /** Replies that were cut off, each of which doubles the next request's `max_tokens`. */
   cutOffs: number;
   /** How many of `messages` are the run's input, if that was a list of messages. */
   inputMessages?: number | undefined;
   container?: string | undefined;
+  /** Set while `costUsd` is absent: what the replies of the models that have a price have cost. */
+  knownCostUsd?: number | undefined;
   open?: Open | undefined;
   /** Set while the final call is underway: the stop that led to it, and its rejected attempts. */
   finalCall?: { readonly after?: Ending; readonly attempts: readonly Message[] } | undefined;

@@ -4,15 +4,19 @@ import { assert } from "../base/misuse.js";
 import { applyDelta, type Delta, NOTHING_KEPT } from "../record/delta.js";
 import type { Checkpoint } from "../record/run.js";
 import { Journal } from "./journal.js";
+import type { Lock } from "./lock.js";
 import type { Results } from "./results.js";
 
-/** A row that is underway. */
-export interface Unfinished {
+export interface RowKey {
   readonly id: string;
   /** The attempt that its line of results will have. */
   readonly attempt: number;
   /** A digest of the row, to notice that the input has changed. */
   readonly row: string;
+}
+
+/** A row that is underway. */
+interface Unfinished extends RowKey {
   readonly checkpoint: Checkpoint;
 }
 
@@ -20,6 +24,8 @@ export interface Unfinished {
 type Line = Unfinished & Delta;
 
 const LEAST_TO_COMPACT = 8 * 2 ** 20;
+/** Rewriting the file only once it has grown this much keeps the bytes written in proportion to the work. */
+const GROWTH_TO_COMPACT = 8;
 
 /** The latest checkpoint of each unfinished row, in a file beside the results and under their lock. */
 export class Checkpoints {
@@ -27,12 +33,15 @@ export class Checkpoints {
   readonly #journal: Journal;
   #compactAt = LEAST_TO_COMPACT;
 
-  private constructor(path: string) {
-    this.#journal = new Journal(path, "a+");
+  private constructor(
+    path: string,
+    private readonly lock: Lock | undefined,
+  ) {
+    this.#journal = new Journal(path, "a+", lock);
   }
 
   static async open(path: string, results: Results): Promise<Checkpoints> {
-    const store = new Checkpoints(path);
+    const store = new Checkpoints(path, results.lock);
     await store.#journal.scan('{"id":', (value) => {
       const line = checkLine(value);
       if (line.attempt < results.nextAttempt(line.id)) return;
@@ -41,32 +50,39 @@ export class Checkpoints {
     return store;
   }
 
-  save({ id, attempt, row }: Omit<Unfinished, "checkpoint">, delta: Delta): void {
+  assertLocked(): void {
+    this.lock?.assertHeld();
+  }
+
+  /** Returns the row's whole checkpoint. */
+  save({ id, attempt, row }: RowKey, delta: Delta): Checkpoint {
     const line: Line = { id, attempt, row, ...delta };
     this.#journal.append(JSON.stringify(line));
-    this.#apply(line);
+    const checkpoint = this.#apply(line);
     if (this.#journal.size >= this.#compactAt) this.#compact();
+    return checkpoint;
   }
 
-  #apply({ id, attempt, row, ...delta }: Line): void {
-    this.rows.set(id, { id, attempt, row, checkpoint: applyDelta(this.rows.get(id)?.checkpoint, delta) });
+  #apply({ id, attempt, row, ...delta }: Line): Checkpoint {
+    const checkpoint = applyDelta(this.rows.get(id)?.checkpoint, delta);
+    this.rows.set(id, { id, attempt, row, checkpoint });
+    return checkpoint;
   }
 
+  /** A failure does no harm: the file is whole as it is, only longer. */
   #compact(): void {
     const toLine = ({ checkpoint, ...row }: Unfinished): Line => ({ ...row, kept: NOTHING_KEPT, checkpoint });
-    this.#journal.rewrite(Array.from(this.rows.values(), (row) => JSON.stringify(toLine(row))));
-    this.#compactAt = Math.max(LEAST_TO_COMPACT, 3 * this.#journal.size);
+    try {
+      this.#journal.rewrite(Array.from(this.rows.values(), (row) => JSON.stringify(toLine(row))));
+    } catch {}
+    this.#compactAt = Math.max(LEAST_TO_COMPACT, GROWTH_TO_COMPACT * this.#journal.size);
   }
 
   /** Leaves no file if no row is unfinished, and no line of a finished one. */
   close(): void {
-    try {
-      if (this.rows.size > 0) this.#compact();
-    } catch {
-      // The file is whole as it is, only longer.
-    }
+    if (this.rows.size > 0) this.#compact();
     this.#journal.close();
-    if (this.rows.size === 0) rmSync(this.#journal.path, { force: true });
+    if (this.rows.size === 0 && this.lock?.isHeld()) rmSync(this.#journal.path, { force: true });
   }
 }
 

@@ -1,12 +1,15 @@
 import * as fs from "node:fs";
 import { tryParseJson } from "../base/json.js";
 import { isBlank, messageOf } from "../base/text.js";
+import type { Lock } from "./lock.js";
 
 /** Where a line stands in its file, in bytes. */
 export interface Place {
   readonly offset: number;
   readonly length: number;
 }
+
+type Take = (value: unknown, place: Place) => void;
 
 const NEWLINE = 0x0a;
 const decoder = new TextDecoder();
@@ -26,29 +29,41 @@ export class Journal {
   constructor(
     readonly path: string,
     readonly mode: "r" | "a+",
+    private readonly lock?: Lock,
   ) {
     this.#fd = fs.openSync(path, mode);
+  }
+
+  /** Opens a file that has been scanned before, to append to it. */
+  static atEnd(path: string): Journal {
+    const journal = new Journal(path, "a+");
+    const last = Buffer.alloc(1);
+    journal.size = fs.fstatSync(journal.#fd).size;
+    journal.#lacksNewline =
+      journal.size > 0 && fs.readSync(journal.#fd, last, 0, 1, journal.size - 1) > 0 && last[0] !== NEWLINE;
+    return journal;
   }
 
   /**
    * Hands `take` every line; call this before any other method. An incomplete last line is cut off, but only if it
    * begins with `opening` as all our lines do, so that a user who names the wrong file loses nothing.
+   * @param options.skipsTorn Passes over a torn line that others follow, which a full disk could leave in a batch journal.
    */
-  async scan(opening: string, take: (value: unknown, place: Place) => void): Promise<void> {
+  async scan(opening: string, take: Take, options: { skipsTorn?: boolean } = {}): Promise<void> {
     try {
-      await this.#scan(opening, take);
+      await this.#scan(opening, take, options.skipsTorn);
     } catch (thrown) {
       this.close();
       throw thrown;
     }
   }
 
-  async #scan(opening: string, take: (value: unknown, place: Place) => void): Promise<void> {
+  async #scan(opening: string, take: Take, skipsTorn: boolean = false): Promise<void> {
     let number = 0;
     for await (const bytes of linesOf(this.path)) {
       number++;
       const text = decoder.decode(bytes);
-      const value = tryParseJson(text);
+      const value = tryParseJson(text) ?? (skipsTorn ? tryParseJson(text.slice(text.lastIndexOf(opening))) : undefined);
       const isEnded = bytes.at(-1) === NEWLINE;
       this.wasTorn = value === undefined && !isEnded && opening.startsWith(text.slice(0, opening.length));
       if (this.wasTorn) break;
@@ -61,6 +76,7 @@ export class Journal {
       this.size += bytes.length;
       this.#lacksNewline = !isEnded;
     }
+    this.lock?.assertHeld();
     if (this.wasTorn && this.mode !== "r") fs.ftruncateSync(this.#fd, this.size);
   }
 
@@ -72,6 +88,7 @@ export class Journal {
 
   /** Writes the whole line or none of it. */
   append(json: string): Place {
+    this.lock?.assertHeld();
     if (fs.fstatSync(this.#fd).size !== this.size) throw new Error(`Another program has changed ${this.path}.`);
     const bytes = Buffer.from(`${this.#lacksNewline ? "\n" : ""}${json}\n`);
     try {
@@ -80,13 +97,17 @@ export class Journal {
       fs.ftruncateSync(this.#fd, this.size);
       throw cannotWrite(this.path, cause);
     }
+    // Again, because only a line that was written under the lock is sure to be seen by a successor.
+    this.lock?.assertHeld();
+    const offset = this.size + Number(this.#lacksNewline);
     this.#lacksNewline = false;
     this.size += bytes.length;
-    return { offset: this.size - bytes.length, length: bytes.length };
+    return { offset, length: this.size - offset };
   }
 
   /** Replaces the file's lines in one step: a crash leaves the old ones or the new. */
   rewrite(lines: Iterable<string>): void {
+    this.lock?.assertHeld();
     const draft = `${this.path}.new`;
     const fd = fs.openSync(draft, "w");
     try {
@@ -100,6 +121,7 @@ export class Journal {
     // Windows renames over no open file.
     fs.closeSync(this.#fd);
     try {
+      this.lock?.assertHeld();
       fs.renameSync(draft, this.path);
     } finally {
       this.#fd = fs.openSync(this.path, this.mode);

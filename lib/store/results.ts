@@ -2,8 +2,9 @@ import { isObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { checkResult, serialise } from "../record/parse.js";
 import { isTransient, type Run, type Stop } from "../record/run.js";
+import { knownCostOf } from "../record/usage.js";
 import { Journal, type Place } from "./journal.js";
-import { lock } from "./lock.js";
+import { type Lock, lock } from "./lock.js";
 
 /** One line of a results file. The last line of an id wins. */
 export interface ResultLine {
@@ -24,20 +25,22 @@ export interface Entry extends Place {
 /** A results file. Runs stay on disk, so memory grows with the number of ids alone. */
 export class Results {
   readonly entries = new Map<string, Entry>();
-  /** What all lines cost, superseded ones included. */
+  /** What all lines cost, superseded ones included, as far as that is known. */
   costUsd = 0;
+  hasUnknownCost = false;
+  /** Held while the file is open for writing. It covers the files beside it too. */
+  lock: Lock | undefined;
   #journal!: Journal;
-  #unlock: (() => Promise<void>) | undefined;
 
   static async open(path: string, purpose: "read" | "write"): Promise<Results> {
     const results = new Results();
-    if (purpose === "write") results.#unlock = await lock(path);
+    if (purpose === "write") results.lock = await lock(path);
     try {
-      results.#journal = new Journal(path, purpose === "write" ? "a+" : "r");
+      results.#journal = new Journal(path, purpose === "write" ? "a+" : "r", results.lock);
       await results.#journal.scan('{"id":', (value, place) => results.#index(checkLine(value), place));
       return results;
     } catch (thrown) {
-      await results.#unlock?.();
+      await results.lock?.release();
       throw thrown;
     }
   }
@@ -69,17 +72,18 @@ export class Results {
   counted(id: string, runId: string): number {
     const entry = this.entries.get(id);
     const earlier = entry && this.read(entry).run;
-    return earlier?.id === runId ? (earlier.costUsd ?? 0) : 0;
+    return earlier?.id === runId ? knownCostOf(earlier) : 0;
   }
 
   #index({ id, attempt, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
-    this.costUsd += (run.costUsd ?? 0) - this.counted(id, run.id);
+    this.costUsd += knownCostOf(run) - this.counted(id, run.id);
+    this.hasUnknownCost ||= run.costUsd === undefined;
     this.entries.set(id, { offset, length, attempt, stop: run.stop, isTransient: isTransient(run) });
   }
 
   async close(): Promise<void> {
     this.#journal.close();
-    await this.#unlock?.();
+    await this.lock?.release();
   }
 }
 

@@ -51,9 +51,18 @@ export function jsonResponse(body: unknown, status: number = 200, headers: Recor
   return new Response(JSON.stringify(body), { status, headers: { "content-type": "application/json", ...headers } });
 }
 
-export function errorResponse(status: number, message: string, headers?: Record<string, string>): Response {
+export function errorResponse(
+  status: number,
+  message: string,
+  headers?: Record<string, string>,
+  code?: string,
+): Response {
   const type = Object.keys(STATUS_BY_TYPE).find((name) => STATUS_BY_TYPE[name] === status) ?? "api_error";
-  return jsonResponse({ type: "error", error: { type, message } }, status, headers);
+  return jsonResponse(
+    { type: "error", error: { type, message, ...(code && { details: { error_code: code } }) } },
+    status,
+    headers,
+  );
 }
 
 export function sseResponse(text: string): Response {
@@ -92,6 +101,10 @@ function blockEvents(block: JsonObject, index: number): { type: string }[] {
       { ...block, input: {} },
       inPieces(JSON.stringify(block.input), "input_json_delta", "partial_json"),
     ];
+  }
+  if (block.type === "compaction") {
+    start = { ...block, content: null, encrypted_content: null };
+    deltas = [{ type: "compaction_delta", content: block.content, encrypted_content: block.encrypted_content }];
   }
   if (block.type === "thinking") {
     start = { ...block, thinking: "", signature: "" };

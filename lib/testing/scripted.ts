@@ -3,6 +3,7 @@ import type { JsonObject } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf, plural } from "../base/text.js";
 import type { Request } from "../model/client.js";
+import { signature } from "./history-rules.js";
 import {
   errorResponse,
   messageResponse,
@@ -11,7 +12,7 @@ import {
   testClient,
   type WireMessage,
 } from "./http.js";
-import { signature, whyRefused } from "./rules.js";
+import { MAX_REQUEST_BYTES, whyRefused } from "./rules.js";
 
 /** Text, a tool call, thinking, or any block as the API writes it. */
 type ScriptedBlock =
@@ -34,6 +35,8 @@ interface ScriptedMessage {
 interface ScriptedError {
   status: number;
   message?: string;
+  /** The API's `error_code`. */
+  code?: string;
   headers?: Record<string, string>;
 }
 
@@ -64,13 +67,14 @@ export function scriptedClient(script: Script, options: TestClientOptions = {}):
   );
   let taken = 0;
   return testClient(async (request, bytes) => {
+    if (bytes > MAX_REQUEST_BYTES) return errorResponse(413, "Request exceeds the maximum size");
     const refusal = whyRefused(request);
     if (refusal) return errorResponse(400, refusal);
     const turn = await nextTurn(script, request, taken++);
     if (turn instanceof Response) return turn;
     if (typeof turn === "object" && "status" in turn && typeof turn.status === "number") {
-      const { status, message = "A scripted error.", headers } = turn as ScriptedError;
-      return errorResponse(status, message, headers);
+      const { status, message = "A scripted error.", headers, code } = turn as ScriptedError;
+      return errorResponse(status, message, headers, code);
     }
     const { breaks, ...message } = asMessage(turn as Exclude<ScriptedTurn, ScriptedError | Response>);
     return messageResponse(toWire(message, request, bytes), request, breaks);

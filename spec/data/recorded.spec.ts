@@ -94,7 +94,9 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
       const { status, response } = exchange;
       const run = await go(defineAgent({ model: MODEL, client: replayClient([exchange]), finish: Ticket }));
       expect(run.stop).toBe(
-        response.error.message.startsWith("prompt is too long") ? "model_context_window_exceeded" : "api_error",
+        /^(prompt is too long|too many total text bytes)/.test(response.error.message)
+          ? "model_context_window_exceeded"
+          : "api_error",
       );
       expect(run.error).toMatchObject({
         status,

@@ -16,7 +16,7 @@ describe("cost", () => {
     [MODEL, { output_tokens: MILLION, inference_geo: "us", server_tool_use: { web_search_requests: 100 } }, 12],
     ["claude-haiku-5-5", { input_tokens: 100_000 }, 0.01],
     ["claude-haiku-5-5", { input_tokens: MILLION }, 0.5],
-    ["us.anthropic.claude-haiku-4-5-20251001-v1:0", { input_tokens: MILLION }, 1],
+    ["us.anthropic.claude-haiku-4-5-20251001-v1:0", { input_tokens: MILLION }, 1.1],
     ["claude-opus-4-5@20251101", { input_tokens: MILLION }, 5],
     ["mine", { input_tokens: MILLION }, 7],
   ])("%s with %o costs $%d", async (model, usage, dollars) => {

@@ -42,3 +42,16 @@ test("a tool that hangs does not leave its span open", async () => {
   expect(span("invoke_agent").attributes).toMatchObject({ "finial.stop": "deadline", "error.type": "deadline" });
   expect(span("execute_tool refund").attributes["error.type"]).toBe("tool_error");
 });
+
+test("a resumed run's span has this part's tokens, and the client's provider", async () => {
+  const usage = { input_tokens: 100, output_tokens: 10 };
+  const { agent, go, client } = shop([lookup(), finish()].map((block) => ({ content: [block], usage })));
+  const first = await go({ limits: { steps: 1 } });
+  exporter.reset();
+  await agent.resume(first, { client: Object.assign(client, { _genAIProviderName: "aws.bedrock" }) });
+  expect(span("invoke_agent").attributes).toMatchObject({
+    "gen_ai.provider.name": "aws.bedrock",
+    "gen_ai.usage.input_tokens": 100,
+    "gen_ai.usage.output_tokens": 10,
+  });
+});

@@ -16,7 +16,15 @@ const marked = [{ type: "text", text: "Terms.", cache_control: { type: "ephemera
 const params = { metadata: { user_id: "u" }, output_config: { effort: "low" }, tool_choice: { type: "auto" } };
 
 test.each([
-  ["the finish tool", [[{ thinking: "Hm." }, "Looking.", lookup()], finish({ status: "done" }), finish()], {}],
+  [
+    "the finish tool",
+    [
+      [{ type: "thinking", thinking: "Hm.", signature: "s" }, "Looking.", lookup()],
+      finish({ status: "done" }),
+      finish(),
+    ],
+    {},
+  ],
   ["a stream", [[lookup(), refund()], finish()], { transport: "stream" }],
   ["a reminder", ["Prose.", finish()], { reminders: 1, params }],
   ["a format", [lookup(), "no JSON", json(OK)], { exit: "format", strict: true, params }],

@@ -9,6 +9,13 @@ export const MAX_MARKS = 4;
 /** How many blocks back from a mark the API looks for an earlier cache entry. */
 const LOOKBACK = 20;
 
+type Mark = Anthropic.CacheControlEphemeral;
+
+interface MarkHolder {
+  cache_control?: Mark | null;
+  content?: unknown;
+}
+
 interface Marked {
   system: System;
   tools: Anthropic.ToolUnion[];
@@ -17,15 +24,16 @@ interface Marked {
 
 export function withCacheMarks(prompt: Prompt): Marked {
   const { cache, params } = prompt;
-  const [system, tools, messages] = [systemBlocks(prompt.system), [...prompt.tools], [...prompt.messages]];
+  const [system, tools] = [systemBlocks(prompt.system), [...prompt.tools]];
+  const inPrefix = [...tools, ...system].flatMap(marksIn);
+  const messages = withLegalMarks(prompt.messages, inPrefix, marksIn(params));
   if (cache === "nothing") {
     return { system: typeof prompt.system === "string" && system.length > 0 ? prompt.system : system, tools, messages };
   }
 
-  const inPrefix = [...tools, ...system].flatMap(marksIn);
   const theirs = [...inPrefix, ...[params, ...messages].flatMap(marksIn)];
   // The API wants hour-long marks before short ones.
-  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !theirs.some(({ ttl }) => ttl === "1h");
+  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !theirs.some(isHourLong);
   // A deferred tool is no part of the prefix, and takes no mark.
   const lastTool = tools.findLastIndex((tool) => !("defer_loading" in tool && tool.defer_loading));
   const marksConversation = cache === "conversation" && marksIn(params).length === 0;
@@ -36,6 +44,29 @@ export function withCacheMarks(prompt: Prompt): Marked {
   };
 }
 
+/** Marks pile up when a tool's results or the user's messages carry them. The newest that the API will take stay. */
+function withLegalMarks(messages: readonly Message[], before: Mark[], after: Mark[]): Message[] {
+  const marks = messages.flatMap(marksIn);
+  const kept = new Set<Mark>();
+  let needsHour = after.some(isHourLong);
+  for (const mark of marks.toReversed()) {
+    const isInOrder = isHourLong(mark) ? before.every(isHourLong) : !needsHour;
+    if (!isInOrder || before.length + kept.size + after.length >= MAX_MARKS) continue;
+    kept.add(mark);
+    needsHour ||= isHourLong(mark);
+  }
+  const strip = ({ cache_control, ...holder }: MarkHolder): object => ({
+    ...holder,
+    ...(Array.isArray(holder.content) && { content: holder.content.map(strip) }),
+    ...(cache_control && kept.has(cache_control) && { cache_control }),
+  });
+  return kept.size === marks.length ? [...messages] : (messages.map(strip) as Message[]);
+}
+
+function isHourLong({ ttl }: Mark): boolean {
+  return ttl === "1h";
+}
+
 /** Marks the last user message; and the one before it, if that is too far back for the API to find its cache entry. */
 function markEnd(history: readonly Message[], room: number): Message[] {
   // Only a block can carry a mark, and a message must look the same with its mark and without.
@@ -43,8 +74,10 @@ function markEnd(history: readonly Message[], room: number): Message[] {
   const last = messages.findLastIndex(({ role }) => role === "user");
   const previous = messages.findLastIndex(({ role }, at) => role === "user" && at < last);
   const isFar = previous >= 0 && messages.slice(previous + 1, last + 1).flatMap(blocksOf).length >= LOOKBACK;
+  // Ours are short marks, and none of those may come before an hour-long one.
+  const lastHourLong = messages.findLastIndex((message) => marksIn(message).some(isHourLong));
   const unmarked = (isFar ? [last, previous] : [last]).filter(
-    (at) => marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
+    (at) => at >= lastHourLong && marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
   );
   for (const at of unmarked.slice(0, Math.max(room, 0))) {
     const content = blocksOf(messages[at]);
@@ -58,8 +91,8 @@ function markAt<T extends object>(items: readonly T[], index: number): T[] {
 }
 
 /** The marks of a block, a tool or a message, in the order in which the API reads them. */
-export function marksIn(holder: object): Anthropic.CacheControlEphemeral[] {
-  const { cache_control, content }: { cache_control?: Anthropic.CacheControlEphemeral; content?: unknown } = holder;
+export function marksIn(holder: object): Mark[] {
+  const { cache_control, content }: MarkHolder = holder;
   const inner = Array.isArray(content) ? content.flatMap(marksIn) : [];
   return cache_control ? [...inner, cache_control] : inner;
 }

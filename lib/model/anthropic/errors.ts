@@ -1,6 +1,5 @@
 import { isObject, type JsonObject } from "../../base/json.js";
-import { messageOf } from "../../base/text.js";
-import { headerOf, retryAfterMs, toRunError } from "../failure.js";
+import { classifyError, type ErrorRule } from "../failure.js";
 import type { Failure } from "../provider.js";
 
 /** The HTTP status of each error type, for errors that come inside a stream or a batch and so have none. */
@@ -15,28 +14,44 @@ export const STATUS_BY_TYPE: Record<string, number> = {
   api_error: 500,
   timeout_error: 504,
   overloaded_error: 529,
+  // Bedrock's.
+  validationException: 400,
+  throttlingException: 429,
+  internalServerException: 500,
+  modelStreamErrorException: 500,
+  serviceUnavailableException: 503,
+  modelTimeoutException: 504,
 };
 
-export function toFailure(thrown: unknown, client?: object, isStreaming: boolean = false): Failure {
-  const { name, status, type }: JsonObject = isObject(thrown) ? thrown : {};
-  const code = typeof status === "number" ? status : STATUS_BY_TYPE[String(type)];
-  // The SDK lets the parser's error through when a 200 holds broken JSON.
-  const isConnection =
-    /^(APIConnection|Retryable|SyntaxError)/.test(String(name)) || (isStreaming && typeof type !== "string");
-  const retryable = code === undefined ? isConnection : [408, 409, 429].includes(code) || code >= 500;
-  const error = toRunError(thrown, retryable, client);
-  const kind = kindOf(thrown, error.name, error.status) ?? (retryable ? "transient" : "other");
-  return { kind, error, retryAfterMs: retryAfterMs(thrown), cause: thrown };
-}
+const NO_CLOUD_CREDENTIALS = "Failed to (resolve AWS|acquire Google OAuth) credentials";
+const NETWORK_FAULT =
+  "ECONN|ETIMEDOUT|EAI_AGAIN|ENETUNREACH|timed? ?out|socket hang up|fetch failed|throttl|\\b50[0-4]\\b";
 
-function kindOf(thrown: unknown, name: string, status: number | undefined): Failure["kind"] | undefined {
-  const says = (pattern: RegExp): boolean => pattern.test(messageOf(thrown));
-  if (status === undefined)
-    return name === "CredentialsError" || says(/authentication method/i) ? "account" : undefined;
-  if (status === 400 && says(/prompt is too long|input is too long/i)) return "too_long";
-  if (status === 400 && says(/credit balance|usage limits|model identifier/i)) return "account";
-  if (status === 400 && says(/max_tokens/)) return "cap_refused";
-  if ([401, 402, 403].includes(status) || (status === 404 && !says(/\b(file|container|skill)\b/i))) return "account";
-  if (status === 429 && headerOf(thrown, "x-should-retry") === "false") return "account";
-  return status === 429 || status === 529 ? "rate_limit" : undefined;
+const RULES: ErrorRule[] = [
+  {
+    kind: "too_long",
+    status: [400, 413],
+    text: /(prompt|input) is too long|exceed context limit|too many total text bytes/i,
+  },
+  { kind: "account", code: /^(organization_on_hold|cmek_|claude_code_|inference_geo_required)|spend_limit_reached/ },
+  { kind: "account", status: [400], text: /credit balance|usage limits|model identifier/i },
+  { kind: "bad_media", code: /^(media_|image_|organization_(media_urls|url_fetch)_disabled)/ },
+  { kind: "thinking_unbound", status: [400], text: /bound to a different conversation|invalid `?signature/i },
+  { kind: "max_tokens_too_high", status: [400], text: /max_tokens/ },
+  { kind: "bad_media", status: [400], text: /\b(images?|pdf|document)\b|download the file|file format/i },
+  { kind: "other", status: [404], text: /\b(file|container|skill|thread)(\b|_)/i },
+  // The same error wraps credentials that are missing and a fault in fetching them.
+  { kind: "transient", text: new RegExp(`${NO_CLOUD_CREDENTIALS}.*(${NETWORK_FAULT})`, "is") },
+  { kind: "account", text: new RegExp(`^CredentialsError|resolve authentication method|${NO_CLOUD_CREDENTIALS}`, "i") },
+];
+
+export function toFailure(thrown: unknown, client?: object, isStreaming: boolean = false): Failure {
+  const { name, status, type, errorCode }: JsonObject = isObject(thrown) ? thrown : {};
+  return classifyError(thrown, RULES, client, {
+    status: typeof status === "number" ? status : STATUS_BY_TYPE[String(type)],
+    code: String(errorCode ?? ""),
+    // The SDK lets the parser's error through when a 200 holds broken JSON.
+    isConnection:
+      /^(APIConnection|Retryable|SyntaxError)/.test(String(name)) || (isStreaming && typeof type !== "string"),
+  });
 }

@@ -1,76 +1,75 @@
 // The Messages API, over the SDK's client or any other that has `messages.create`.
 
 import type Anthropic from "@anthropic-ai/sdk";
-import { isObject, valueAt } from "../../base/json.js";
-import { truncate } from "../../base/text.js";
-import { batchingOf, type Client, type Request, type RequestOptions } from "../client.js";
-import { rethrowMisuse, withoutKeys } from "../failure.js";
-import type { Failure, Outcome, Prompt, Provider, Reply, SendOptions } from "../provider.js";
+import { isObject, type JsonObject, valueAt } from "../../base/json.js";
+import { batchingOf, type Client, type Request } from "../client.js";
+import { notAReply, rethrowMisuse } from "../failure.js";
+import { costOf, priceOf, REGIONAL_PREMIUM } from "../prices.js";
+import type { Outcome, Prompt, Provider, SendOptions } from "../provider.js";
+import { MAX_UNSTREAMED_TOKENS, openStream, readStream } from "../streaming.js";
+import { priceFactor } from "./bill.js";
 import { toFailure } from "./errors.js";
 import { isContent, toReply } from "./reply.js";
-import { toRequest } from "./request.js";
+import { betaHeaders, toRequest } from "./request.js";
 import { MessageBuilder } from "./stream.js";
 
-const SDK_TIMEOUT_MS = 600_000;
-const MS_PER_TOKEN = 3_600_000 / 128_000;
-/** The lowest cap above which the SDK, for some model, refuses to send a request that has no timeout. */
-const UNTIMED_CAP = 8192;
-
 export function anthropicProvider(client: Client): Provider {
-  const sdk = batchingOf(client)?.client ?? client;
+  const batching = batchingOf(client);
+  const sdk = batching?.client ?? client;
+  const name = String(Reflect.get(sdk, "_genAIProviderName") ?? "anthropic");
+  // Vertex names its region in the client, and Bedrock in the model's id.
+  const premium = name === "gcp.vertex_ai" && Reflect.get(sdk, "region") !== "global" ? REGIONAL_PREMIUM : 1;
 
-  async function send(prompt: Prompt, body: Request, { listener, onStart, ...options }: SendOptions): Promise<Outcome> {
-    try {
-      if (listener) return await stream(prompt, body, options, { listener, onStart });
-      const message = await client.messages.create(body, { ...options, ...timeoutFor(sdk, body.max_tokens) });
+  async function send(prompt: Prompt, body: Request, { listener, onStart, ...rest }: SendOptions): Promise<Outcome> {
+    const options = { ...rest, ...betaHeaders(prompt.params) };
+    if (!listener && (batching || body.max_tokens <= MAX_UNSTREAMED_TOKENS)) {
+      const message = await client.messages.create(body, options);
       return readMessage(prompt, message, valueAt(message, ["_request_id"]));
-    } catch (thrown) {
-      rethrowMisuse(thrown);
-      return toFailure(thrown, sdk);
     }
-  }
-
-  async function stream(prompt: Prompt, body: Request, options: RequestOptions, hooks: SendOptions): Promise<Reply> {
     const pending = client.messages.create({ ...body, stream: true }, options);
-    // `Client` says nothing of what comes back, so that any client fits.
-    const events = (await pending) as AsyncIterable<Anthropic.RawMessageStreamEvent>;
-    const response = await (pending as { asResponse?(): Promise<Response> }).asResponse?.();
-    const builder = new MessageBuilder(hooks.listener);
-    const reply = (cause?: Failure): Reply => {
-      const { message, failure } = builder.result(cause);
-      return { ...toReply(message, prompt, response?.headers.get("request-id")), failure };
-    };
-    hooks.onStart?.(reply);
-    try {
-      for await (const event of events) builder.add(event);
-      return reply();
-    } catch (thrown) {
-      return reply(toFailure(thrown, sdk, true));
-    }
+    const { events, whole, requestId } = await openStream<Anthropic.RawMessageStreamEvent>(pending, "request-id");
+    if (!events) return readMessage(prompt, whole, requestId, listener);
+    const builder = new MessageBuilder(listener);
+    return readStream(events, onStart, {
+      add: (event) => builder.add(event),
+      toFailure: (thrown) => toFailure(thrown, sdk, true),
+      reply(cause) {
+        const { message, failure } = builder.result(cause);
+        return { ...toReply(message, prompt, premium, requestId), failure };
+      },
+    });
   }
 
-  function readMessage(prompt: Prompt, message: unknown, requestId: unknown): Outcome {
-    if (isObject(message) && isContent(message.content)) return toReply(message, prompt, requestId);
-    const shown = truncate(withoutKeys(JSON.stringify(message) ?? "nothing", sdk), 200);
-    const error = { name: "NotAMessage", message: `The reply was no message: ${shown}`, retryable: true };
-    if (!isObject(message) || !isObject(message.usage)) return { kind: "transient", error };
-    // A body that has usage was billed, and so must be counted.
-    return {
-      ...toReply(message, prompt, requestId),
-      failure: { kind: "other", error: { ...error, retryable: false } },
-    };
+  function readMessage(
+    prompt: Prompt,
+    message: unknown,
+    requestId: unknown,
+    listener?: SendOptions["listener"],
+  ): Outcome {
+    if (!isObject(message)) return notAReply(message, sdk);
+    const reply = toReply(message, prompt, premium, requestId);
+    if (!isContent(message.content)) return notAReply(message, sdk, isObject(message.usage) ? reply : undefined);
+    for (const block of reply.content) if (block.type === "text") listener?.text(block.text);
+    return reply;
   }
 
   return {
-    name: "anthropic",
+    name,
     prepare(prompt) {
       const body = toRequest(prompt);
-      return { body, send: (options) => send(prompt, body, options) };
+      return {
+        body,
+        costOf(usage) {
+          const price = priceOf(prompt.model, prompt.prices);
+          const terms: JsonObject = { ...prompt.params, service_tier: batching && "batch" };
+          return price && costOf(usage, price) * priceFactor(terms) * premium;
+        },
+        send: (options) =>
+          send(prompt, body, options).catch((thrown) => {
+            rethrowMisuse(thrown);
+            return toFailure(thrown, sdk);
+          }),
+      };
     },
   };
-}
-
-function timeoutFor({ timeout = SDK_TIMEOUT_MS }: Client, maxTokens: number): RequestOptions {
-  if (maxTokens <= UNTIMED_CAP) return {};
-  return { timeout: timeout === SDK_TIMEOUT_MS ? Math.max(timeout, Math.ceil(maxTokens * MS_PER_TOKEN)) : timeout };
 }

@@ -1,17 +1,25 @@
-import type { Request } from "../client.js";
+import type Anthropic from "@anthropic-ai/sdk";
+import type { Request, RequestOptions } from "../client.js";
 import type { Prompt } from "../provider.js";
 import { withCacheMarks } from "./cache.js";
 
 /** The request fields that are the user's to set. */
-export type Params = Partial<Omit<Request, "model" | "messages" | "system" | "tools" | "max_tokens" | "stream">>;
+export type Params = Partial<
+  Omit<Request, "model" | "messages" | "system" | "tools" | "max_tokens" | "stream"> &
+    Omit<Anthropic.Beta.MessageCreateParams, keyof Request>
+>;
+
+/** The SDK moves `betas` to its header only under `beta.messages`, which not every client has. */
+export function betaHeaders({ betas = [] }: Params): Pick<RequestOptions, "headers"> {
+  return betas.length > 0 ? { headers: { "anthropic-beta": betas.join(",") } } : {};
+}
 
 /** A batch finds a request that it has paid for by its bytes, so the order of these keys must not change. */
 export function toRequest(prompt: Prompt): Request {
-  const { model, maxTokens, format, container } = prompt;
-  const params: Params = prompt.params;
+  const { model, maxTokens, format, container, isFinalCall } = prompt;
+  const { betas, ...params }: Params = prompt.params;
   const { system, tools, messages } = withCacheMarks(prompt);
   const { tool_choice, container: _, ...paramsWithoutTools } = params;
-  const { isFinalCall } = prompt;
   return {
     model,
     max_tokens: maxTokens,

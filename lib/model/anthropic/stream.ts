@@ -5,7 +5,7 @@ import type { Failure, StreamListener } from "../provider.js";
 import { isContent } from "./reply.js";
 
 /** The stop reasons under which the loop uses the content, which must therefore have arrived whole. */
-const ACTED_ON: unknown[] = [null, "tool_use", "end_turn", "pause_turn"];
+const ACTED_ON: unknown[] = [null, "tool_use", "end_turn", "pause_turn", "compaction"];
 
 /**
  * Builds a message from stream events. The SDK's own `MessageStream` will not do: it repairs cut-off tool JSON into
@@ -30,6 +30,7 @@ export class MessageBuilder {
         for (const block of event.message.content ?? []) this.#blocks.push({ ...block });
         break;
       case "content_block_start":
+        if (String(event.content_block.type) === "fallback") this.#forgiveDeclined();
         this.#blocks[event.index] = { ...event.content_block };
         this.#unclosed.set(this.#block(event.index), "");
         break;
@@ -64,13 +65,19 @@ export class MessageBuilder {
     return { message, failure: brokenStream(fault) };
   }
 
+  /** A model that declines may break off inside a call. That call is void, so the reply is whole without it. */
+  #forgiveDeclined(): void {
+    this.#badJson = false;
+    this.#unclosed.clear();
+  }
+
   #block(index: number): JsonObject {
     const block = this.#blocks[index];
     if (!block) throw new Error(`The stream went on with block ${index}, which it had not started.`);
     return block;
   }
 
-  #extend(block: JsonObject, delta: Anthropic.RawContentBlockDelta): void {
+  #extend(block: JsonObject, delta: Anthropic.Beta.BetaRawContentBlockDelta | Anthropic.RawContentBlockDelta): void {
     switch (delta.type) {
       case "text_delta":
         block.text = `${block.text ?? ""}${delta.text}`;
@@ -87,6 +94,9 @@ export class MessageBuilder {
         break;
       case "signature_delta":
         block.signature = delta.signature;
+        break;
+      case "compaction_delta":
+        Object.assign(block, { content: delta.content, encrypted_content: delta.encrypted_content });
         break;
       case "citations_delta":
         block.citations = [...(Array.isArray(block.citations) ? block.citations : []), delta.citation];

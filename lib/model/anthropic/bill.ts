@@ -1,0 +1,68 @@
+// What a message was billed.
+
+import { isObject, type JsonObject, valueAt } from "../../base/json.js";
+import type { Usage } from "../../record/run.js";
+import { addUsage, NO_USAGE } from "../../record/usage.js";
+import { costOf, priceOfReply, toCount } from "../prices.js";
+import type { Prompt, Reply } from "../provider.js";
+
+const WEB_SEARCH_USD = 0.01;
+/** A refusal that comes before any output is free, except in these categories. */
+const BILLED_REFUSALS: unknown[] = ["bio", "frontier_llm", "reasoning_extraction"];
+
+/** What multiplies every rate. A request's `params` and a reply's `usage` name these alike. */
+export function priceFactor({ service_tier, inference_geo, speed }: JsonObject): number {
+  return (service_tier === "batch" ? 0.5 : 1) * (inference_geo === "us" ? 1.1 : 1) * (speed === "fast" ? 2 : 1);
+}
+
+/** @param premium What the client's endpoint adds to every rate. */
+export function billOf(
+  message: JsonObject,
+  prompt: Prompt,
+  premium: number,
+): Pick<Reply, "model" | "usage" | "costUsd"> {
+  const total = isObject(message.usage) ? message.usage : {};
+  const blocks = Array.isArray(message.content) ? message.content.filter(isObject) : [];
+  const fallbacks = blocks.filter(({ type }) => type === "fallback");
+  // A stream's first event may name the model that declined.
+  const model = nameOf(valueAt(fallbacks.at(-1), ["to", "model"])) ?? nameOf(message.model) ?? prompt.model;
+  const listed = Array.isArray(total.iterations) ? total.iterations.filter(isObject) : [];
+  const iterations = listed.length > 0 ? listed : [total];
+
+  /** The refusal that ended an iteration before it had any output, if one did. */
+  function refusalOf(iteration: JsonObject, author: string): unknown {
+    const isRefused = message.stop_reason === "refusal" && blocks.length === fallbacks.length;
+    if (isRefused && iteration === iterations.at(-1)) return message.stop_details ?? {};
+    const declined = fallbacks.find((block) => valueAt(block, ["from", "model"]) === author);
+    return toCount(iteration.output_tokens) === 0 ? declined?.trigger : undefined;
+  }
+
+  let usage = NO_USAGE;
+  let costUsd: number | undefined =
+    toCount(valueAt(total, ["server_tool_use", "web_search_requests"])) * WEB_SEARCH_USD;
+  for (const iteration of iterations) {
+    const own = toUsage(iteration);
+    const author = nameOf(iteration.model) ?? (iteration.type === "message" && fallbacks[0] ? prompt.model : model);
+    const price = priceOfReply(prompt.model, author, prompt.prices);
+    const refusal = refusalOf(iteration, author);
+    const isFree = refusal && !BILLED_REFUSALS.includes(valueAt(refusal, ["category"]));
+    const hourWrites = toCount(valueAt(iteration, ["cache_creation", "ephemeral_1h_input_tokens"]));
+    usage = addUsage(usage, own);
+    if (!price) costUsd = undefined;
+    else if (costUsd !== undefined && !isFree) costUsd += costOf(own, price, hourWrites) * priceFactor(total) * premium;
+  }
+  return { model, usage, costUsd };
+}
+
+function toUsage(counters: JsonObject): Usage {
+  return {
+    inputTokens: toCount(counters.input_tokens),
+    outputTokens: toCount(counters.output_tokens),
+    cacheReadTokens: toCount(counters.cache_read_input_tokens),
+    cacheWriteTokens: toCount(counters.cache_creation_input_tokens),
+  };
+}
+
+function nameOf(model: unknown): string | undefined {
+  return typeof model === "string" && model !== "" ? model : undefined;
+}

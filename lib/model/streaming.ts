@@ -1,0 +1,51 @@
+// What streaming is for every API: when it is needed, and how a stream ends.
+
+import { valueAt } from "../base/json.js";
+import { totalTokens } from "../record/usage.js";
+import type { Failure, Outcome, Reply, SendOptions } from "./provider.js";
+
+/** A request with a larger cap is always streamed, because Node's `fetch` waits five minutes at most for a response. */
+export const MAX_UNSTREAMED_TOKENS = 8192;
+
+interface Opened<Event> {
+  events?: AsyncIterable<Event>;
+  /** In place of `events`, if the client or the server has answered with a whole reply. */
+  whole?: unknown;
+  requestId: unknown;
+}
+
+export async function openStream<Event>(pending: PromiseLike<unknown>, idHeader: string): Promise<Opened<Event>> {
+  const body = await pending;
+  // The SDKs' promises have this method, and those of a client that wraps one may not.
+  const response = await (pending as { asResponse?(): Promise<Response> }).asResponse?.();
+  const requestId = response?.headers.get(idHeader) ?? valueAt(body, ["_request_id"]);
+  if (!(Symbol.asyncIterator in Object(body))) return { whole: body, requestId };
+  if (response?.headers.get("content-type")?.includes("application/json"))
+    return { whole: await response.json(), requestId };
+  return { events: body as AsyncIterable<Event>, requestId };
+}
+
+interface StreamReader<Event> {
+  add(event: Event): void;
+  /** The reply so far. `cause` is what ended the stream, if something did. */
+  reply(cause?: Failure): Reply;
+  toFailure(thrown: unknown): Failure;
+}
+
+export async function readStream<Event>(
+  events: AsyncIterable<Event>,
+  onStart: SendOptions["onStart"],
+  reader: StreamReader<Event>,
+): Promise<Outcome> {
+  onStart?.(() => reader.reply());
+  let cause: Failure | undefined;
+  try {
+    for await (const event of events) reader.add(event);
+  } catch (thrown) {
+    cause = reader.toFailure(thrown);
+  }
+  const reply = reader.reply(cause);
+  // A request that is refused for good before anything is billed is a plain failure, though it came as an event.
+  const isRefused = reply.failure?.error.retryable === false && totalTokens(reply.usage) === 0;
+  return isRefused && reply.failure ? reply.failure : reply;
+}

@@ -1,0 +1,65 @@
+// npm run bench:growth: how bytes written and CPU grow with ten times the steps, or the calls of a turn.
+// It needs Linux, whose /proc counts the bytes that a process writes, and redis-server.
+
+import { spawn } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createProducer, createWorker } from "finial/bullmq";
+import { runDataset } from "finial/dataset";
+import Redis from "ioredis";
+import { bytesReceived, growingAgent, SHAPES } from "../support/growth.mjs";
+
+const [FEW, MANY, ROUNDS] = [40, 400, 5];
+const folder = mkdtempSync(join(tmpdir(), "finial-"));
+const connection = { path: join(folder, "redis.sock") };
+const server = spawn("redis-server", ["--port", "0", "--unixsocket", connection.path, "--dir", folder, "--save", ""]);
+for await (const text of server.stdout.iterator({ destroyOnReturn: false })) if (/ready to accept/i.test(text)) break;
+const redis = new Redis(connection);
+const bytesWritten = () => Number(/wchar: (\d+)/.exec(readFileSync("/proc/self/io", "utf8"))[1]);
+
+let count = 0;
+const drivers = {
+  "no checkpoints": [(agent) => agent.invoke("Go.")],
+  dataset: [(agent) => runDataset(agent, ["Go."], { out: join(folder, `${count++}.jsonl`) }), bytesWritten],
+  queue: [
+    async (agent) => {
+      const options = { queue: `q${count++}`, connection };
+      const [producer, worker] = [createProducer(agent, options), createWorker(agent, options)];
+      await producer.enqueue("a", "Go.");
+      await producer.result("a");
+      await Promise.all([worker.close(), producer.close()]);
+    },
+    () => bytesReceived(redis),
+  ],
+};
+
+async function measure(agent, [run, bytes = () => 0]) {
+  await run(agent);
+  const [bytesBefore, cpuBefore] = [await bytes(), process.cpuUsage()];
+  for (let round = 0; round < ROUNDS; round++) await run(agent);
+  const { user, system } = process.cpuUsage(cpuBefore);
+  return { bytes: ((await bytes()) - bytesBefore) / ROUNDS, cpu: user + system };
+}
+
+try {
+  const table = {};
+  for (const [what, shape] of Object.entries(SHAPES)) {
+    for (const [name, driver] of Object.entries(drivers)) {
+      const many = await measure(growingAgent(shape(MANY)), driver);
+      const few = await measure(growingAgent(shape(FEW)), driver);
+      const round = (value) => (value ? Number(value.toFixed(1)) : "");
+      table[`${what}, ${name}`] = {
+        [`MB at ${MANY}`]: round(many.bytes / 1e6),
+        "times the bytes": round(many.bytes / few.bytes),
+        "times the CPU": round(many.cpu / few.cpu),
+      };
+    }
+  }
+  console.log(`From ${FEW} to ${MANY}:`);
+  console.table(table);
+} finally {
+  redis.disconnect();
+  server.kill();
+  rmSync(folder, { recursive: true });
+}
