@@ -45,8 +45,8 @@ export const slips = {
   unwrapped: (key: string): string => `the whole value belongs under the key \`${key}\``,
   nullForAbsent: "leave an optional field out instead of sending null",
   letterCase: (right: string): string => `letter case matters: ${right}`,
-  swallowed: (holder: string, field: string): string =>
-    `\`${field}\` ended up inside the text of \`${holder}\` as markup, so send the two as separate fields`,
+  leakedMarkup: (parent: string, field: string): string =>
+    `\`${field}\` ended up inside the text of \`${parent}\` as markup, so send the two as separate fields`,
 };
 
 export const allowed = {

@@ -1,25 +1,16 @@
-import {
-  deepCopy,
-  formatPath,
-  isObject,
-  isTooDeep,
-  type JsonObject,
-  jsonClone,
-  MAX_DEPTH,
-  valueAt,
-} from "../base/json.js";
+import { deepCopy, formatPath, isObject, isTooDeep, jsonClone, MAX_DEPTH, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
-import { type Finding, inspect, isPlainRecord } from "./inspect.js";
+import { inspect, type Problem } from "./inspect.js";
 import { COERCES, type Node, rewrite } from "./node.js";
 import { isSchema, toJson, validate } from "./source.js";
-import type { Complaint, Issue, Repair, Schema, Validation } from "./standard.js";
+import type { Issue, Repair, Schema, Validation, ValidationError } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
-import { closedTwin } from "./twin.js";
 import { toWire, WRAPPER } from "./wire.js";
+import { withClosedUnions } from "./zod-unions.js";
 
 /** A user's schema, converted once: what the model is told, and the check of what it sends. */
 export interface Contract {
@@ -39,13 +30,13 @@ export interface Accepted {
   issues?: undefined;
   /** The schema's output. */
   value: unknown;
-  /** The JSON that produced it, mended and unwrapped. */
+  /** The JSON that produced it, repaired and unwrapped. */
   input: unknown;
   repairs: Repair[];
 }
 
-/** One mend can uncover another: a wrapper around a string that holds a miscased enum. */
-const MENDING_ROUNDS = 5;
+/** One repair can uncover another: a wrapper around a string that holds a miscased enum. */
+const REPAIR_ROUNDS = 5;
 
 /** `owner` names the option in error messages. */
 export function toContract(schema: unknown, owner: string): Contract {
@@ -53,15 +44,15 @@ export function toContract(schema: unknown, owner: string): Contract {
     isSchema(schema),
     `${owner} must be a Zod schema or another Standard Schema. For plain JSON Schema, use jsonSchema() from "finial/json-schema".`,
   );
-  const naming = <T>(convert: () => T): T => {
+  const withOwner = <T>(convert: () => T): T => {
     try {
       return convert();
     } catch (cause) {
       throw new Misuse(`${owner}: ${messageOf(cause)}`, { cause });
     }
   };
-  const contract = naming(() => build(schema));
-  return { ...contract, strict: () => naming(contract.strict) };
+  const contract = withOwner(() => build(schema));
+  return { ...contract, strict: () => withOwner(contract.strict) };
 }
 
 function build(schema: Schema): Contract {
@@ -70,63 +61,51 @@ function build(schema: Schema): Contract {
   const root = flatten(wire);
   const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
   const unwrap = (input: unknown): unknown => (wrapped ? valueAt(input, [WRAPPER]) : input);
-  const closed = closedTwin(schema);
+  const closed = withClosedUnions(schema);
 
-  function find(input: unknown): Finding[] {
-    const findings = inspect(input, wire, flatten);
-    if (!wrapped || unwrap(input) !== undefined || findings[0]?.slip) return findings;
+  function findProblems(input: unknown): Problem[] {
+    const problems = inspect(input, wire, flatten);
+    if (!wrapped || unwrap(input) !== undefined || problems[0]?.slip) return problems;
     const isEmpty = isObject(input) && Object.keys(input).length === 0;
-    const slip = { note: slips.unwrapped(WRAPPER), mend: { slip: "wrapper", value: wrap(input) } } as const;
-    if (isEmpty) return findings.map((found) => ({ ...found, binding: true }));
-    return [{ kind: "garbled", binding: true, path: [], got: input, shape: root, slip }];
+    const slip = { note: slips.unwrapped(WRAPPER), fix: { slip: "wrapper", value: wrap(input) } } as const;
+    if (isEmpty) return problems.map((found) => ({ ...found, isFatal: true }));
+    return [{ kind: "malformed", isFatal: true, path: [], got: input, shape: root, slip }];
   }
 
-  /** Most inputs are a few declared scalars. They hide nothing, so they are inspected only to explain a rejection. */
-  async function judgePlain(input: JsonObject): Promise<Checked> {
-    const result = await validate(schema, { ...input }).catch(thrownByTransform);
-    if (!result.complaints) return { value: result.value, input, repairs: [] };
-    return { issues: explain(input, find(input), result.complaints, root, flatten) };
-  }
-
-  async function judge(input: unknown, findings: Finding[], repairs: Repair[]): Promise<Checked> {
-    const shadowed = findings.filter(({ kind }) => kind === "shadowed");
-    const plain = findings.filter(({ kind }) => kind !== "shadowed");
-    const twin = shadowed.length > 0 ? closed : undefined;
+  async function evaluate(input: unknown, problems: Problem[], repairs: Repair[]): Promise<Checked> {
+    const shadowed = problems.filter(({ kind }) => kind === "shadowed");
+    const plain = problems.filter(({ kind }) => kind !== "shadowed");
+    const variant = shadowed.length > 0 ? closed : undefined;
     // A copy, so that neither a transform nor a tool can change the history.
-    const fresh = deepCopy(unwrap(input));
-    const result = await (twin ? twin.validate(fresh) : validate(schema, fresh)).catch(thrownByTransform);
+    const copy = deepCopy(unwrap(input));
+    const result = await (variant ? variant.validate(copy) : validate(schema, copy)).catch(thrownByTransform);
     if (!result.complaints) {
-      const lost = twin?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
-      if (lost.length === 0 && !plain.some(({ binding }) => binding))
+      const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
+      if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))
         return { value: result.value, input: unwrap(input), repairs };
       return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
-    const complaints = wrapped ? result.complaints.map(underWrapper) : result.complaints;
-    return { issues: explain(input, plain, complaints, root, flatten) };
+    const errors = wrapped ? result.complaints.map(underWrapper) : result.complaints;
+    return { issues: explain(input, plain, errors, root, flatten) };
   }
 
-  async function checkAsSent(input: unknown): Promise<Checked> {
+  async function check(input: unknown, repair: boolean): Promise<Checked> {
     if (isTooDeep(input)) return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
-    return judge(input, find(input), []);
+    const asSent = await evaluate(input, findProblems(input), []);
+    return asSent.issues && repair ? ((await tryRepair(input)) ?? asSent) : asSent;
   }
 
-  function check(input: unknown, repair: boolean): Promise<Checked> {
-    const checking = !wrapped && isPlainRecord(input, root) ? judgePlain(input) : checkAsSent(input);
-    if (!repair || isTooDeep(input)) return checking;
-    return checking.then(async (asSent) => (asSent.issues && (await mend(input))) ?? asSent);
-  }
-
-  async function mend(input: unknown): Promise<Accepted | undefined> {
+  async function tryRepair(input: unknown): Promise<Accepted | undefined> {
     const repairs: Repair[] = [];
-    let mended = input;
-    let findings = find(input);
-    for (let round = 0; round < MENDING_ROUNDS && findings.some(({ slip }) => slip?.mend); round++) {
-      mended = applyMends(mended, findings, repairs);
-      if (isTooDeep(mended)) return undefined;
-      findings = find(mended);
+    let repaired = input;
+    let problems = findProblems(input);
+    for (let round = 0; round < REPAIR_ROUNDS && problems.some(({ slip }) => slip?.fix); round++) {
+      repaired = applyFixes(repaired, problems, repairs);
+      if (isTooDeep(repaired)) return undefined;
+      problems = findProblems(repaired);
     }
-    const asMended = repairs.length > 0 ? await judge(mended, findings, repairs) : undefined;
-    return asMended?.issues ? undefined : asMended;
+    const asRepaired = repairs.length > 0 ? await evaluate(repaired, problems, repairs) : undefined;
+    return asRepaired?.issues ? undefined : asRepaired;
   }
 
   const sent = rewrite(wire, ({ [COERCES]: _, ...node }) => node) as Node;
@@ -137,27 +116,27 @@ function thrownByTransform(thrown: unknown): Validation {
   return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
 }
 
-/** Whether the output lacks a shadowed key. Unless that is likely, a transform that may have moved it is believed. */
-function isLost({ path, shape, isLikely }: Finding, input: unknown, output: unknown): boolean {
+/** Whether the library stripped a shadowed key. If the output has new keys, a transform may have renamed it instead. */
+function isLost({ path, shape, isLikely }: Problem, input: unknown, output: unknown): boolean {
   const [before, after] = [input, output].map((value) => valueAt(value, path.slice(0, -1)));
   if (path.length === 0 || Object.hasOwn(Object(after), path.at(-1) ?? "")) return false;
   const isKnown = (key: string): boolean => key in Object(before) || key in (shape.properties ?? {});
   return isLikely || (isObject(after) && Object.keys(after).every(isKnown));
 }
 
-function underWrapper({ path, within, ...rest }: Complaint): Complaint {
+function underWrapper({ path, within, ...rest }: ValidationError): ValidationError {
   return { ...rest, path: [WRAPPER, ...path], within: within?.map(underWrapper) };
 }
 
-function applyMends(input: unknown, findings: Finding[], repairs: Repair[]): unknown {
+function applyFixes(input: unknown, problems: Problem[], repairs: Repair[]): unknown {
   const box = { value: deepCopy(input) };
-  for (const { path, slip, kind } of findings) {
-    if (!slip?.mend || kind === "shadowed") continue;
+  for (const { path, slip, kind } of problems) {
+    if (!slip?.fix || kind === "shadowed") continue;
     const steps = ["value", ...path];
     const [parent, key] = [Object(valueAt(box, steps.slice(0, -1))), steps.at(-1) ?? ""];
-    if (slip.mend.value === undefined) delete parent[key];
-    else parent[key] = slip.mend.value;
-    repairs.push({ path: formatPath(path), slip: slip.mend.slip });
+    if (slip.fix.value === undefined) delete parent[key];
+    else parent[key] = slip.fix.value;
+    repairs.push({ path: formatPath(path), slip: slip.fix.slip });
   }
   return box.value;
 }

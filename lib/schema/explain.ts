@@ -3,22 +3,22 @@ import { truncate } from "../base/text.js";
 import { issues as phrases, rejection } from "../base/wording.js";
 import { describe, listNames, preview } from "./describe.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
-import type { Finding } from "./inspect.js";
-import type { Complaint, Issue } from "./standard.js";
+import type { Problem } from "./inspect.js";
+import type { Issue, ValidationError } from "./standard.js";
 
 const MAX_ISSUES = 20;
-const MAX_ALIKE = 2;
+const MAX_PER_FIELD = 2;
 const MAX_REJECTION_BYTES = 1900;
 
 /** How the libraries' own messages begin. Any other message is the schema author's, and always reaches the model. */
-const STOCK =
+const BUILT_IN_MESSAGE =
   /^(Invalid( (input|option|string|number|type|key|length|(enum |literal |discriminator )?value)\b|$)|Too (big|small): |Unrecognized key|Required$|Expected \w+, received|(String|Number|Array) must )/;
 
-/** Joins the walk's findings and the library's complaints into one issue a place. */
+/** Merges the problems that `inspect` found with the library's errors, into one issue for each path. */
 export function explain(
   input: unknown,
-  findings: Finding[],
-  complaints: Complaint[],
+  problems: Problem[],
+  errors: ValidationError[],
   root: Shape,
   flatten: Flatten,
 ): Issue[] {
@@ -29,43 +29,43 @@ export function explain(
     messages.set(key, note && !parts.includes(note) ? [...parts, truncate(note, 400)] : parts);
   };
 
-  for (const { kind, path, got, shape, slip } of varied(findings)) {
+  for (const { kind, path, got, shape, slip } of samplePerField(problems)) {
     if (kind === "undeclared")
-      add(path, [arrival(got), phrases.undeclared(listNames(Object.keys(shape.properties ?? {})))]);
+      add(path, [describeReceived(got), phrases.undeclared(listNames(Object.keys(shape.properties ?? {})))]);
     else if (kind === "misnamed") add(path, [phrases.misnamed(describe({ type: "string", ...shape }, flatten))]);
-    else if (kind === "shadowed") add(path, [arrival(got), phrases.shadowed]);
-    else if (kind === "garbled") add(path, [arrival(got)], slip?.note);
-    else add(path, [arrival(got), phrases.expected(describe(shape, flatten))], slip?.note);
+    else if (kind === "shadowed") add(path, [describeReceived(got), phrases.shadowed]);
+    else if (kind === "malformed") add(path, [describeReceived(got)], slip?.note);
+    else add(path, [describeReceived(got), phrases.expected(describe(shape, flatten))], slip?.note);
   }
 
-  const addComplaint = ({ path, message, within, isStock = STOCK.test(message) }: Complaint): void => {
+  const addError = ({ path, message, within, isBuiltIn = BUILT_IN_MESSAGE.test(message) }: ValidationError): void => {
     const shape = shapeAt(root, path, flatten);
-    const lead = [arrival(valueAt(input, path)), phrases.expected(describe(shape, flatten))];
-    if (!isStock) add(path, shape.format || shape.pattern ? lead : lead.slice(0, 1), message);
-    else if (findings.some((found) => overlaps(found.path, path))) return;
-    else if (within?.length) varied(within).forEach(addComplaint);
+    const lead = [describeReceived(valueAt(input, path)), phrases.expected(describe(shape, flatten))];
+    if (!isBuiltIn) add(path, shape.format || shape.pattern ? lead : lead.slice(0, 1), message);
+    else if (problems.some((found) => overlaps(found.path, path))) return;
+    else if (within?.length) samplePerField(within).forEach(addError);
     else add(path, lead, message);
   };
-  varied(complaints).forEach(addComplaint);
+  samplePerField(errors).forEach(addError);
 
   return [...messages]
     .slice(0, MAX_ISSUES)
     .map(([path, parts]) => ({ path: truncate(path, 120), message: truncate(parts.join("; "), 1200) }));
 }
 
-function arrival(got: unknown): string {
+function describeReceived(got: unknown): string {
   return got === undefined ? phrases.missing : phrases.got(preview(got));
 }
 
-/** The first few of each sort, so that a thousand bad items in one list do not hide a bad field beside it. */
-function varied<T extends { path: Path }>(all: T[]): T[] {
+/** The first few for each field, so that a thousand bad items in one list do not hide a bad field beside it. */
+function samplePerField<T extends { path: Path }>(all: T[]): T[] {
   const counts = new Map<string, number>();
   const kept: T[] = [];
   for (const item of all) {
-    const sort = item.path.filter((key) => typeof key !== "number").join(".");
-    const count = (counts.get(sort) ?? 0) + 1;
-    counts.set(sort, count);
-    if (count <= MAX_ALIKE && kept.push(item) === MAX_ISSUES) break;
+    const field = item.path.filter((key) => typeof key !== "number").join(".");
+    const count = (counts.get(field) ?? 0) + 1;
+    counts.set(field, count);
+    if (count <= MAX_PER_FIELD && kept.push(item) === MAX_ISSUES) break;
   }
   return kept;
 }

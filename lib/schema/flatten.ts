@@ -1,6 +1,6 @@
 import { deepEqual, isObject, type JsonObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import { follow, type Node, rewrite, type Subschema, typesOf } from "./node.js";
+import { type Node, resolvePointer, rewrite, type Subschema, typesOf } from "./node.js";
 
 /**
  * A schema with `$ref` and `allOf` merged in and `const` as a one-value `enum`: either one alternative,
@@ -18,14 +18,14 @@ const NOTHING: Shape = { not: {} };
 
 /** Flattens every part of a schema now, so that a bad reference is refused at definition. */
 export function flattener(root: Node): Flatten {
-  const known = new Map<Node, Shape | "underway">();
+  const known = new Map<Node, Shape | "visiting">();
 
   const flatten: Flatten = (schema) => {
     if (typeof schema === "boolean") return schema ? ANYTHING : NOTHING;
     const shape = known.get(schema);
-    assert(shape !== "underway", "its $refs form a circle that describes no value. Give one of them a type.");
+    assert(shape !== "visiting", "its $refs form a circle that describes no value. Give one of them a type.");
     if (shape) return shape;
-    known.set(schema, "underway");
+    known.set(schema, "visiting");
     const flat = combine(schema);
     known.set(schema, flat);
     return flat;
@@ -34,7 +34,7 @@ export function flattener(root: Node): Flatten {
   function combine({ $ref, allOf = [], anyOf, oneOf, const: only, description, ...own }: Node): Shape {
     const parts: Shape[] = [
       only === undefined ? own : { ...own, enum: [only] },
-      ...($ref === undefined ? [] : [flatten(follow(root, $ref))]),
+      ...($ref === undefined ? [] : [flatten(resolvePointer(root, $ref))]),
       ...allOf.map(flatten),
       ...[anyOf, oneOf].flatMap((members) => (members ? [{ anyOf: members.map(flatten).flatMap(alternatives) }] : [])),
       ...conditionalFields(own),
@@ -43,7 +43,7 @@ export function flattener(root: Node): Flatten {
     return description === undefined ? shape : { ...shape, description };
   }
 
-  /** Fields that only a condition declares are declared all the same; the validator judges their values. */
+  /** A field that appears only under a condition still counts as declared. The validator checks its value. */
   function conditionalFields(node: Node): Shape[] {
     const dependents = [node.dependentSchemas, node.dependencies].filter(isObject).flatMap(Object.values);
     const names = [node.if, node.then, node.else, ...dependents]

@@ -4,115 +4,107 @@
 import { deepEqual, isObject, type JsonObject, type Path } from "../base/json.js";
 import { alternatives, type Flatten, type Shape } from "./flatten.js";
 import { admitsTypeOf, COERCES, fieldOf, itemOf, type Subschema, toRegExp } from "./node.js";
-import { type Holder, letterCase, NULL_FOR_ABSENT, type Slip, stringified, swallowed, wrapper } from "./slips.js";
+import { leakedMarkup, letterCase, NULL_FOR_ABSENT, type Parent, type Slip, stringified, wrapper } from "./slips.js";
 
-export interface Finding {
-  /** `shadowed` is a key that the meant member of a union declares, and another member would strip. */
-  kind: "mismatch" | "undeclared" | "misnamed" | "garbled" | "shadowed";
+export interface Problem {
+  /**
+   * - `mismatch`: a value is missing, or has the wrong type, enum value or size.
+   * - `undeclared`: a closed object has no such key.
+   * - `misnamed`: a record's key fails `propertyNames`.
+   * - `malformed`: a value has a stray wrapper, or another field's markup in it.
+   * - `shadowed`: the intended member of a union declares this key, and another member would strip it.
+   */
+  kind: "mismatch" | "undeclared" | "misnamed" | "malformed" | "shadowed";
   /** Whether the value is rejected even if the library takes it. A library may coerce a mere mismatch. */
-  binding: boolean;
+  isFatal: boolean;
   path: Path;
   got: unknown;
-  /** What was expected here; for a key that is out of place, the object around it; for a misnamed one, its keys. */
+  /** The expected shape. For an undeclared key it is the parent object's, and for a misnamed key `propertyNames`. */
   shape: Shape;
   slip?: Slip | undefined;
-  /** For a shadowed key: whether, for all that the walk can tell, the library will take the member that strips it. */
+  /** For a shadowed key: the member that strips it comes first and seems to pass, so the library probably takes it. */
   isLikely?: boolean;
 }
 
-interface Place {
+interface Position {
   path: Path;
-  holder: Holder | undefined;
+  parent: Parent | undefined;
 }
 
-/** Whether the value has declared keys only, and under them no object, list or markup: nothing that could bind. */
-export function isPlainRecord(value: unknown, { properties, anyOf }: Shape): value is JsonObject {
-  if (!properties || anyOf || !isObject(value)) return false;
-  for (const key in value) {
-    const field = value[key];
-    if (!Object.hasOwn(properties, key) || typeof field === "object") return false;
-    if (typeof field === "string" && field.includes("<")) return false;
-  }
-  return true;
-}
-
-export function inspect(input: unknown, root: Subschema, flatten: Flatten): Finding[] {
+export function inspect(input: unknown, root: Subschema, flatten: Flatten): Problem[] {
   // Every member of a union visits the same children; without this, nested unions take exponential time.
-  let seen: Map<unknown, Map<Shape, Finding[]>> | undefined;
-  return visit(input, flatten(root), { path: [], holder: undefined });
+  const seen = new Map<unknown, Map<Shape, Problem[]>>();
+  return visit(input, flatten(root), { path: [], parent: undefined });
 
-  function visit(value: unknown, shape: Shape, place: Place): Finding[] {
-    const { path } = place;
-    if (shape.anyOf) return visitUnionOnce(value, shape, place);
-    const slip = typeof value === "string" ? swallowed(value, place.holder) : wrapper(value, [shape]);
-    if (slip) return [{ kind: "garbled", binding: true, path, got: value, shape, slip }];
+  function visit(value: unknown, shape: Shape, position: Position): Problem[] {
+    const { path } = position;
+    if (shape.anyOf) return visitUnionOnce(value, shape, position);
+    const slip = typeof value === "string" ? leakedMarkup(value, position.parent) : wrapper(value, [shape]);
+    if (slip) return [{ kind: "malformed", isFatal: true, path, got: value, shape, slip }];
     if (shape[COERCES] && typeof value !== "object") return [];
     if (!admitsTypeOf(shape, value)) return [mismatch(value, shape, path)];
     if (shape.enum) return shape.enum.some((member) => deepEqual(member, value)) ? [] : [mismatch(value, shape, path)];
-    if (isObject(value)) return visitObject(value, shape, place);
-    const found = isOutOfBounds(value, shape) ? [mismatch(value, shape, path)] : [];
-    if (!Array.isArray(value)) return found;
-    for (const [index, item] of value.entries()) {
-      const within = { path: [...path, index], holder: place.holder };
-      for (const finding of visit(item, flatten(itemOf(shape, index)), within)) found.push(finding);
-    }
-    return found;
+    if (isObject(value)) return visitObject(value, shape, position);
+    const own = isOutOfBounds(value, shape) ? [mismatch(value, shape, path)] : [];
+    if (!Array.isArray(value)) return own;
+    return own.concat(
+      value.flatMap((item, index) =>
+        visit(item, flatten(itemOf(shape, index)), { ...position, path: [...path, index] }),
+      ),
+    );
   }
 
-  // Loops and not `flatMap`, which took most of the time of checking a valid value.
-  function visitObject(value: JsonObject, shape: Shape, place: Place): Finding[] {
-    const found: Finding[] = [];
-    for (const key of Object.keys(value)) {
-      const path = [...place.path, key];
-      const got = value[key];
-      const field = fieldOf(shape, key);
-      if (field === undefined) {
-        found.push({ kind: "undeclared", binding: true, path, got, shape });
-        continue;
-      }
-      const keys = shape.propertyNames && flatten(shape.propertyNames);
-      if (keys && !admitsKey(keys, key)) found.push({ kind: "misnamed", binding: false, path, got, shape: keys });
-      for (const finding of visit(got, flatten(field), { path, holder: { shape, value, key, outer: place.holder } })) {
-        const isOptional = Object.hasOwn(shape.properties ?? {}, key) && !shape.required?.includes(key);
-        found.push(got === null && isOptional ? { ...finding, slip: NULL_FOR_ABSENT } : finding);
-      }
-    }
-    for (const key of shape.required ?? []) {
-      if (Object.hasOwn(value, key)) continue;
-      found.push(mismatch(undefined, flatten(fieldOf(shape, key) ?? true), [...place.path, key]));
-    }
-    return found;
+  function visitObject(value: JsonObject, shape: Shape, position: Position): Problem[] {
+    const present = Object.keys(value).flatMap((key) => visitField(key, value, shape, position));
+    const missing = (shape.required ?? [])
+      .filter((key) => !Object.hasOwn(value, key))
+      .map((key) => mismatch(undefined, flatten(fieldOf(shape, key) ?? true), [...position.path, key]));
+    return present.concat(missing);
   }
 
-  function visitUnionOnce(value: unknown, union: Shape, place: Place): Finding[] {
-    if (typeof value !== "object" || value === null) return visitUnion(value, union, place);
-    seen ??= new Map();
-    const byShape = seen.get(value) ?? new Map<Shape, Finding[]>();
-    const findings = byShape.get(union) ?? visitUnion(value, union, place);
-    seen.set(value, byShape.set(union, findings));
-    return findings;
+  function visitField(key: string, value: JsonObject, shape: Shape, position: Position): Problem[] {
+    const path = [...position.path, key];
+    const got = value[key];
+    const field = fieldOf(shape, key);
+    if (field === undefined) return [{ kind: "undeclared", isFatal: true, path, got, shape }];
+    const isOptional = Object.hasOwn(shape.properties ?? {}, key) && !shape.required?.includes(key);
+    const problems = visit(got, flatten(field), { path, parent: { shape, value, key, outer: position.parent } }).map(
+      (problem) => (got === null && isOptional ? { ...problem, slip: NULL_FOR_ABSENT } : problem),
+    );
+    const keys = flatten(shape.propertyNames ?? true);
+    if (admitsKey(keys, key)) return problems;
+    return [{ kind: "misnamed", isFatal: false, path, got, shape: keys }, ...problems];
   }
 
-  function visitUnion(value: unknown, union: Shape, place: Place): Finding[] {
-    const { path } = place;
+  function visitUnionOnce(value: unknown, union: Shape, position: Position): Problem[] {
+    if (typeof value !== "object" || value === null) return visitUnion(value, union, position);
+    const byShape = seen.get(value) ?? new Map<Shape, Problem[]>();
+    const problems = byShape.get(union) ?? visitUnion(value, union, position);
+    seen.set(value, byShape.set(union, problems));
+    return problems;
+  }
+
+  function visitUnion(value: unknown, union: Shape, position: Position): Problem[] {
+    const { path } = position;
     const slip = wrapper(value, alternatives(union));
-    if (slip) return [{ kind: "garbled", binding: true, path, got: value, shape: union, slip }];
+    if (slip) return [{ kind: "malformed", isFatal: true, path, got: value, shape: union, slip }];
     const fitting = alternatives(union).filter((member) => admitsTypeOf(member, value));
     const tag = isObject(value) ? findTag(value, fitting) : undefined;
-    const readings = (tag?.meant.length ? tag.meant : fitting).map((member) => visit(value, member, place));
+    const candidates = (tag?.intended.length ? tag.intended : fitting).map((member) => visit(value, member, position));
 
     // A library takes the first member that passes, and strips what that one does not declare.
-    const clean = readings.find((findings) => findings.every(({ kind }) => kind === "shadowed"));
+    const clean = candidates.find((problems) => problems.every(({ kind }) => kind === "shadowed"));
     if (clean) {
-      const at = readings.indexOf(clean);
-      // A later member gets its turn if this one fails a check that the walk cannot see.
-      return clean.concat(shadowedBy(readings.slice(0, at), true), shadowedBy(readings.slice(at + 1), false));
+      const at = candidates.indexOf(clean);
+      // The library tries later members if this one fails a refinement, which JSON Schema does not show.
+      return clean.concat(shadowedBy(candidates.slice(0, at), true), shadowedBy(candidates.slice(at + 1), false));
     }
-    let meant = readings.toSorted((a, b) => distance(a) - distance(b))[0];
-    const rivals = readings.filter((findings) => findings !== meant);
-    if (tag?.meant.length === 0) meant = [mismatch(tag.got, tag.shape, [...path, tag.key])];
-    if (!meant || (typeof value !== "object" && meant[0]?.kind === "mismatch")) meant = [mismatch(value, union, path)];
-    return meant.concat(shadowedBy(rivals, true));
+    let intended = candidates.toSorted((a, b) => distance(a) - distance(b))[0];
+    const others = candidates.filter((problems) => problems !== intended);
+    if (tag?.intended.length === 0) intended = [mismatch(tag.got, tag.shape, [...path, tag.key])];
+    if (!intended || (typeof value !== "object" && intended[0]?.kind === "mismatch"))
+      intended = [mismatch(value, union, path)];
+    return intended.concat(shadowedBy(others, true));
   }
 
   /** The field that tells a union's objects apart, and the members that its value selects. */
@@ -121,8 +113,8 @@ export function inspect(input: unknown, root: Subschema, flatten: Flatten): Find
     for (const key of members[0]?.required ?? []) {
       const tags = members.map((member) => (member.required?.includes(key) ? valuesOf(member, key) : undefined));
       if (tags.includes(undefined) || tags.every((values) => deepEqual(values, tags[0]))) continue;
-      const meant = members.filter((_, at) => tags[at]?.includes(value[key]));
-      return { key, got: value[key], shape: { enum: [...new Set(tags.flat())] }, meant };
+      const intended = members.filter((_, at) => tags[at]?.includes(value[key]));
+      return { key, got: value[key], shape: { enum: [...new Set(tags.flat())] }, intended };
     }
     return undefined;
   }
@@ -137,25 +129,25 @@ interface Tag {
   key: string;
   got: unknown;
   shape: Shape;
-  meant: Shape[];
+  intended: Shape[];
 }
 
-function mismatch(got: unknown, shape: Shape, path: Path): Finding {
+function mismatch(got: unknown, shape: Shape, path: Path): Problem {
   const choices = alternatives(shape);
   const slip = letterCase(got, choices) ?? stringified(got, choices);
-  // Coercion would make 0, or 1970, of it: a value that the model never sent.
-  const binding = got === null && choices.some((choice) => choice[COERCES]);
-  return { kind: "mismatch", binding, path, got, shape, slip };
+  // Coercion would turn null into 0 or the year 1970, a value that the model never sent.
+  const isFatal = got === null && choices.some((choice) => choice[COERCES]);
+  return { kind: "mismatch", isFatal, path, got, shape, slip };
 }
 
-/** What these members of a union would lose, less those that lack a field. Any other mismatch might be coerced. */
-function shadowedBy(readings: Finding[][], comeFirst: boolean): Finding[] {
-  return readings.flatMap((findings) => {
-    if (findings.some(({ got }) => got === undefined)) return [];
-    const isLikely = comeFirst && findings.every(({ kind }) => kind !== "mismatch");
-    return findings
+/** The keys that these union members would strip. Only a missing field rules a member out, as others may be coerced. */
+function shadowedBy(candidates: Problem[][], comeFirst: boolean): Problem[] {
+  return candidates.flatMap((problems) => {
+    if (problems.some(({ got }) => got === undefined)) return [];
+    const isLikely = comeFirst && problems.every(({ kind }) => kind !== "mismatch");
+    return problems
       .filter(({ kind }) => kind !== "mismatch" && kind !== "misnamed")
-      .map((found) => ({ ...found, kind: "shadowed", binding: false, isLikely }));
+      .map((found) => ({ ...found, kind: "shadowed", isFatal: false, isLikely }));
   });
 }
 
@@ -163,9 +155,9 @@ function admitsKey({ enum: names, pattern }: Shape, key: string): boolean {
   return names ? names.map(String).includes(key) : !pattern || toRegExp(pattern).test(key);
 }
 
-/** How far a value is from a member. Wrong keys say more about what was meant than wrong values do. */
-function distance(findings: Finding[]): number {
-  const faults = findings.filter(({ kind }) => kind !== "shadowed");
+/** How far a value is from a member. A wrong or missing key counts double, as keys show best which was intended. */
+function distance(problems: Problem[]): number {
+  const faults = problems.filter(({ kind }) => kind !== "shadowed");
   return faults.reduce((sum, { kind, got }) => sum + (kind === "mismatch" && got !== undefined ? 1 : 2), 0);
 }
 

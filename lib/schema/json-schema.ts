@@ -6,7 +6,7 @@ import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { flattener } from "./flatten.js";
 import { pointerKeys, rewrite, toRegExp } from "./node.js";
-import type { Complaint, Schema } from "./standard.js";
+import type { Schema, ValidationError } from "./standard.js";
 import { toWire } from "./wire.js";
 
 /**
@@ -25,8 +25,7 @@ export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
     "~standard": {
       version: 1,
       vendor: "finial",
-      validate: (value) =>
-        isValid(value) ? { value: value as T } : { issues: complaints(isValid.errors ?? [], value) },
+      validate: (value) => (isValid(value) ? { value: value as T } : { issues: toErrors(isValid.errors ?? [], value) }),
       jsonSchema: { input: () => source },
     },
   };
@@ -36,7 +35,7 @@ const regExp = Object.assign((pattern: string) => toRegExp(pattern), { code: "to
 
 function compile(source: JsonObject): ValidateFunction {
   try {
-    // Bad references first, for which Ajv's own answer is a stack overflow.
+    // References are checked first, because a circular one overflows Ajv's stack.
     flattener(toWire(source).schema);
     let isDraft7 = /draft-0[67]/.test(String(source.$schema));
     const body = rewrite(source, ({ $schema, $async, ...node }) => {
@@ -58,28 +57,28 @@ function compile(source: JsonObject): ValidateFunction {
   }
 }
 
-/** What a value fails merely by being meant for another member of a union. */
-const TELLS_MEMBERS_APART = ["type", "const", "enum", "required", "additionalProperties"];
+/** Keywords that fail merely because the value was intended for another member of the union. */
+const DISCRIMINATING_KEYWORDS = ["type", "const", "enum", "required", "additionalProperties"];
 
 /** Ajv lists the errors of all a union's members, then the union's own; they are folded into it here. */
-function complaints(errors: ErrorObject[], value: unknown): Complaint[] {
-  const folded: { error: ErrorObject; complaint: Complaint }[] = [];
+function toErrors(errors: ErrorObject[], value: unknown): ValidationError[] {
+  const folded: { error: ErrorObject; converted: ValidationError }[] = [];
   for (const error of errors) {
-    const complaint: Complaint = {
+    const converted: ValidationError = {
       path: pathOf(error.instancePath, value),
       message: error.message ?? "",
-      isStock: true,
+      isBuiltIn: true,
     };
     if (error.keyword === "anyOf" || error.keyword === "oneOf") {
       const isInside = (pointer: string): boolean => `${pointer}/`.startsWith(`${error.instancePath}/`);
       const members = folded.splice(folded.findLastIndex((entry) => !isInside(entry.error.instancePath)) + 1);
-      complaint.within = members
-        .filter((entry) => !TELLS_MEMBERS_APART.includes(entry.error.keyword))
-        .map((entry) => entry.complaint);
+      converted.within = members
+        .filter((entry) => !DISCRIMINATING_KEYWORDS.includes(entry.error.keyword))
+        .map((entry) => entry.converted);
     }
-    folded.push({ error, complaint });
+    folded.push({ error, converted });
   }
-  return folded.map(({ complaint }) => complaint);
+  return folded.map(({ converted }) => converted);
 }
 
 function pathOf(pointer: string, value: unknown): PropertyKey[] {

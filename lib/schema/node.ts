@@ -22,17 +22,17 @@ export interface Node extends JsonObject {
 }
 export type Subschema = Node | boolean;
 
-/** A keyword of our own, which is never sent: the library converts whatever arrives here. */
+/** Marks a `z.coerce` schema, which converts whatever it is given. The keyword is ours, and is never sent. */
 export const COERCES = "x-finial-coerces";
 
 export const DEFINITIONS = ["$defs", "definitions"];
 
-const HOLD_ONE = new Set(
+const SCHEMA_KEYWORDS = new Set(
   "items additionalItems contains additionalProperties propertyNames unevaluatedItems unevaluatedProperties not if then else".split(
     " ",
   ),
 );
-const HOLD_MANY = new Set([
+const COLLECTION_KEYWORDS = new Set([
   ...DEFINITIONS,
   ..."properties patternProperties dependentSchemas dependencies prefixItems items anyOf oneOf allOf".split(" "),
 ]);
@@ -41,15 +41,15 @@ const HOLD_MANY = new Set([
 export function rewrite(schema: unknown, change: (node: Node) => Node): unknown {
   if (!isObject(schema)) return schema;
   const rebuilt = mapChildren(schema, (child, keyword) => {
-    if (HOLD_ONE.has(keyword) && !Array.isArray(child)) return rewrite(child, change);
-    if (!HOLD_MANY.has(keyword) || typeof child !== "object" || child === null) return child;
+    if (SCHEMA_KEYWORDS.has(keyword) && !Array.isArray(child)) return rewrite(child, change);
+    if (!COLLECTION_KEYWORDS.has(keyword) || typeof child !== "object" || child === null) return child;
     return mapChildren(child, (member) => rewrite(member, change));
   });
   return change(rebuilt as Node);
 }
 
 /** The schema that a local `$ref` points to. */
-export function follow(root: Node, ref: string): Subschema {
+export function resolvePointer(root: Node, ref: string): Subschema {
   if (ref !== "#" && !ref.startsWith("#/")) {
     throw new Misuse(`$ref "${ref}" is not a local pointer. Put its schema under $defs and refer to "#/$defs/Name".`);
   }

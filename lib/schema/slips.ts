@@ -1,4 +1,4 @@
-// The mistakes that models are known to make, each with its name and, where it has one reading, its mend.
+// The mistakes that models are known to make, each with a note for the model and, if it is unambiguous, a fix.
 
 import { isObject, isTooDeep, type JsonObject, tryParseJson } from "../base/json.js";
 import { truncate } from "../base/text.js";
@@ -10,18 +10,18 @@ import type { Repair } from "./standard.js";
 export interface Slip {
   note: string;
   /** The value that was meant; `undefined` leaves the field out. */
-  mend?: { slip: Repair["slip"]; value: unknown };
+  fix?: { slip: Repair["slip"]; value: unknown };
 }
 
 /** The objects around a value, from the nearest outwards, each with the key that leads to the value. */
-export interface Holder {
+export interface Parent {
   shape: Shape;
   value: JsonObject;
   key: string;
-  outer: Holder | undefined;
+  outer: Parent | undefined;
 }
 
-export const NULL_FOR_ABSENT: Slip = { note: slips.nullForAbsent, mend: { slip: "null_for_absent", value: undefined } };
+export const NULL_FOR_ABSENT: Slip = { note: slips.nullForAbsent, fix: { slip: "null_for_absent", value: undefined } };
 
 export function stringified(value: unknown, choices: Shape[]): Slip | undefined {
   if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return undefined;
@@ -30,7 +30,7 @@ export function stringified(value: unknown, choices: Shape[]): Slip | undefined 
   if (!choices.some((choice) => admitsTypeOf(choice, sample))) return undefined;
   if (meant === undefined) return { note: slips.brokenJson };
   const note = slips.stringified(allowed.types[typeOf(meant)] ?? "");
-  return isTooDeep(meant) ? { note } : { note, mend: { slip: "stringified", value: meant } };
+  return isTooDeep(meant) ? { note } : { note, fix: { slip: "stringified", value: meant } };
 }
 
 export function letterCase(value: unknown, choices: Shape[]): Slip | undefined {
@@ -39,7 +39,7 @@ export function letterCase(value: unknown, choices: Shape[]): Slip | undefined {
   const members = new Set(choices.flatMap((choice) => choice.enum ?? []));
   const [meant, rival] = [...members].filter((member) => typeof member === "string" && member.toLowerCase() === lower);
   if (meant === undefined || rival !== undefined) return undefined;
-  return { note: slips.letterCase(JSON.stringify(meant)), mend: { slip: "letter_case", value: meant } };
+  return { note: slips.letterCase(JSON.stringify(meant)), fix: { slip: "letter_case", value: meant } };
 }
 
 /** A lone key that no alternative declares, around a list or an object that one of them would take. */
@@ -56,7 +56,7 @@ export function wrapper(value: unknown, choices: Shape[]): Slip | undefined {
   const fits = Array.isArray(inner)
     ? choices.some((choice) => admitsTypeOf(choice, inner))
     : isObject(inner) && Object.keys(inner).some(declares);
-  return fits ? { note: slips.wrapper(truncate(key, 40)), mend: { slip: "wrapper", value: held } } : undefined;
+  return fits ? { note: slips.wrapper(truncate(key, 40)), fix: { slip: "wrapper", value: held } } : undefined;
 }
 
 const OPENING_TAG = /<(?:\w{1,20}:)?parameter\s{1,9}name=["']([^"'<>]{1,200})["']\s{0,9}>|<([\w-]{1,200})>/g;
@@ -65,16 +65,16 @@ const OPENING_TAG = /<(?:\w{1,20}:)?parameter\s{1,9}name=["']([^"'<>]{1,200})["'
  * A string that runs on into another field's markup. Ordinary XML passes: the tag must name a declared field, and
  * either that field is absent, or the string has first closed a tag of its own name that it never opened.
  */
-export function swallowed(text: string, nearest: Holder | undefined): Slip | undefined {
+export function leakedMarkup(text: string, nearest: Parent | undefined): Slip | undefined {
   if (!nearest || !text.includes("<")) return undefined;
   const strayClose = text.includes(`<${nearest.key}`) ? -1 : text.indexOf(`</${nearest.key}>`);
   for (const { 1: parameter, 2: element, index } of text.matchAll(OPENING_TAG)) {
     const field = parameter ?? element ?? "";
     const followsClose = strayClose >= 0 && index > strayClose;
-    for (let holder: Holder | undefined = nearest; holder; holder = holder.outer) {
-      if (field === holder.key || !Object.hasOwn(holder.shape.properties ?? {}, field)) continue;
-      const isAbsent = parameter !== undefined && !Object.hasOwn(holder.value, field);
-      if (followsClose || isAbsent) return { note: slips.swallowed(nearest.key, field) };
+    for (let parent: Parent | undefined = nearest; parent; parent = parent.outer) {
+      if (field === parent.key || !Object.hasOwn(parent.shape.properties ?? {}, field)) continue;
+      const isAbsent = parameter !== undefined && !Object.hasOwn(parent.value, field);
+      if (followsClose || isAbsent) return { note: slips.leakedMarkup(nearest.key, field) };
     }
   }
   return undefined;

@@ -1,5 +1,5 @@
 import { assert } from "../base/misuse.js";
-import type { Complaint, Schema, StandardIssue, Validation } from "./standard.js";
+import type { Schema, StandardIssue, Validation, ValidationError } from "./standard.js";
 import { validateWithZod, type ZodLike, zodToJson } from "./zod.js";
 
 export function isSchema(value: unknown): value is Schema {
@@ -28,9 +28,14 @@ export function validate(schema: Schema, value: unknown): Promise<Validation> {
 
 async function validateStandard(schema: Schema, value: unknown): Promise<Validation> {
   const result = await schema["~standard"].validate(value);
-  return result.issues ? { complaints: Array.from(result.issues, complaint) } : { value: result.value };
+  return result.issues ? { complaints: Array.from(result.issues, toError) } : { value: result.value };
 }
 
-function complaint({ path = [], message, within, isStock }: StandardIssue & Omit<Complaint, "path">): Complaint {
-  return { path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)), message, within, isStock };
+function toError({
+  path = [],
+  message,
+  within,
+  isBuiltIn,
+}: StandardIssue & Omit<ValidationError, "path">): ValidationError {
+  return { path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)), message, within, isBuiltIn };
 }

@@ -23,16 +23,16 @@ export type InputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>
 /** What a schema gives, after its transforms and defaults. */
 export type OutputOf<S> = S extends Schema ? NonNullable<S["~standard"]["types"]>["output"] : never;
 
-/** What a schema library objects to. For a failed union, `within` holds what its nearest member objects to. */
-export interface Complaint {
+/** An error from a schema library. For a failed union, `within` holds the errors of its closest member. */
+export interface ValidationError {
   path: Path;
   message: string;
-  within?: Complaint[];
+  within?: ValidationError[];
   /** Whether the message is known to be the library's own, and not the schema author's. */
-  isStock?: boolean;
+  isBuiltIn?: boolean;
 }
 
-export type Validation = { value: unknown; complaints?: undefined } | { complaints: Complaint[] };
+export type Validation = { value: unknown; complaints?: undefined } | { complaints: ValidationError[] };
 
 /** One thing wrong with a value that the model sent. */
 export interface Issue {
@@ -42,7 +42,7 @@ export interface Issue {
   readonly message: string;
 }
 
-/** A slip that `repair` mended. */
+/** A slip that `repair` fixed. */
 export interface Repair {
   readonly path: string;
   readonly slip: "stringified" | "wrapper" | "null_for_absent" | "letter_case";

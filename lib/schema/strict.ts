@@ -4,7 +4,7 @@ import { isObject, withoutUndefined } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { describe, describeConstraint } from "./describe.js";
 import type { Flatten, Shape } from "./flatten.js";
-import { admitsNothing, follow, type Node, type Subschema, typeOf, typesOf } from "./node.js";
+import { admitsNothing, type Node, resolvePointer, type Subschema, typeOf, typesOf } from "./node.js";
 
 export interface StrictSchema {
   schema: Node;
@@ -28,7 +28,7 @@ const PER_REQUEST = { tools: 20, optionals: 24, unions: 16 };
 export function toStrict(root: Node, flatten: Flatten): StrictSchema {
   const count = { optionals: 0, unions: 0, nodes: 0 };
   const schema = convert(root, "", []);
-  // The API compiles these numbers spread over several schemas, but not within one.
+  // A request may reach these limits in total, but the API fails to compile a single schema that does.
   assert(
     count.optionals < PER_REQUEST.optionals,
     `it has ${count.optionals} optional fields, and the API fails to compile ${PER_REQUEST.optionals}. Make some required.`,
@@ -40,7 +40,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
   return { schema, optionals: count.optionals, unions: count.unions };
 
   function convert(source: Subschema, path: string, above: Subschema[]): Node {
-    const target = typeof source === "object" && source.$ref ? follow(root, source.$ref) : source;
+    const target = typeof source === "object" && source.$ref ? resolvePointer(root, source.$ref) : source;
     if (above.includes(target)) refuse(path, "is recursive", "Use a flat list whose items name their parent");
     assert(
       ++count.nodes <= MAX_NODES,
@@ -107,7 +107,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
   }
 }
 
-/** One shape a type, because the subset takes a constraint only beside a single type. */
+/** Splits a shape by type, because the strict subset allows a constraint only beside a single type. */
 function splitTypes(shape: Shape): Shape[] {
   if (!shape.enum) {
     const types = shape.type === undefined && isObject(shape.properties) ? ["object"] : typesOf(shape);
@@ -122,9 +122,9 @@ function splitTypes(shape: Shape): Shape[] {
   }));
 }
 
-function refuse(path: string, what: string, mend: string): never {
+function refuse(path: string, what: string, fix: string): never {
   throw new Misuse(
-    `\`${path || "the root"}\` ${what}, which strict tools and output formats cannot express. ${mend}; or use \`exit: "tool"\`, without \`strict\` and \`finalCallAfter\`.`,
+    `\`${path || "the root"}\` ${what}, which strict tools and output formats cannot express. ${fix}; or use \`exit: "tool"\`, without \`strict\` and \`finalCallAfter\`.`,
   );
 }
 

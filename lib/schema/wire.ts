@@ -1,6 +1,6 @@
 import { isObject, isTooDeep } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import { DEFINITIONS, follow, type Node, rewrite } from "./node.js";
+import { DEFINITIONS, type Node, resolvePointer, rewrite } from "./node.js";
 
 /** The key under which a root that is no plain object travels. */
 export const WRAPPER = "result";
@@ -43,7 +43,7 @@ function inlineRoot(root: Node): Node {
   const { $ref, ...rest } = root;
   const isAlias = Object.keys(rest).every((key) => [...DEFINITIONS, "title", "description"].includes(key));
   if (!$ref || !isAlias) return root;
-  const target = follow(root, $ref);
+  const target = resolvePointer(root, $ref);
   if (!isObject(target) || target.type !== "object") return root;
   const { $defs, definitions, ...notes } = rest;
   return JSON.stringify(target).includes('"$ref"') ? { ...target, ...rest } : { ...target, ...notes };

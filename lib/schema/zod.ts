@@ -4,7 +4,7 @@ import { type Path, withoutUndefined } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { allowed } from "../base/wording.js";
 import { COERCES, type Node, rewrite } from "./node.js";
-import type { Complaint, Validation } from "./standard.js";
+import type { Validation, ValidationError } from "./standard.js";
 
 /** What Zod 3, Zod 4 and zod/mini have in common. */
 export interface ZodLike {
@@ -67,7 +67,7 @@ function convert(schema: ZodLike): unknown {
       override: ({ zodSchema, jsonSchema, path }) => {
         const def: { type: string; coerce?: boolean } = zodSchema._zod.def;
         if (def.coerce) jsonSchema[COERCES] = true;
-        // Their authors have seen to bad input themselves.
+        // With `catch` or `preprocess` the author handles null, so the guard against coercing it is off.
         if (def.type === "catch" || isPreprocess(zodSchema)) delete jsonSchema[COERCES];
         if (def.type === "string") describeFlaggedPatterns(zodSchema, jsonSchema as Node);
         if (def.type === "date" && def.coerce) Object.assign(jsonSchema, { type: "string", format: "date-time" });
@@ -104,13 +104,13 @@ export function validateWithZod(schema: ZodLike, value: unknown): Promise<Valida
 export function toValidation(result: ZodResult): Validation {
   return result.success
     ? { value: result.data }
-    : { complaints: result.error.issues.map((issue) => complaint(issue, [])) };
+    : { complaints: result.error.issues.map((issue) => toError(issue, [])) };
 }
 
-function complaint({ path, message, errors, unionErrors }: ZodIssue, base: Path): Complaint {
+function toError({ path, message, errors, unionErrors }: ZodIssue, base: Path): ValidationError {
   const full = [...base, ...path];
   const members = errors ?? unionErrors?.map(({ issues }) => issues);
   const nearest = members?.toSorted((a, b) => a.length - b.length)[0];
   // Zod 4 gives a member's paths from the union, Zod 3 from the root.
-  return { path: full, message, within: nearest?.map((issue) => complaint(issue, errors ? full : [])) };
+  return { path: full, message, within: nearest?.map((issue) => toError(issue, errors ? full : [])) };
 }

@@ -1,30 +1,30 @@
-// A union takes the first member that passes, and strips what that member does not declare. For Zod 4, a twin of the
-// schema whose members refuse unknown keys moves on to the one that was meant.
+// A union takes the first member that passes, and strips what that member does not declare. For Zod 4, a copy of the
+// schema whose union members reject unknown keys goes on to the member that keeps every field.
 
 import * as core from "zod/v4/core";
 import type { JsonObject } from "../base/json.js";
 import type { Validation } from "./standard.js";
 import { isPreprocess, isZod4, toValidation } from "./zod.js";
 
-interface Twin {
+interface ClosedSchema {
   validate(value: unknown): Promise<Validation>;
-  /** False once it has met an intersection, whose sides must stay open to each other's keys, and so may still strip. */
+  /** False if the schema has an intersection. Its sides must allow each other's keys, so they may still strip some. */
   isExact: boolean;
 }
 
 const NEVER = new core.$ZodNever({ type: "never" });
 const INNER = ["innerType", "element", "valueType", "rest", "in"];
 
-export function closedTwin(root: object): Twin | undefined {
+export function withClosedUnions(root: object): ClosedSchema | undefined {
   if (!isZod4(root)) return undefined;
   const [inside, outside] = [new Map<core.$ZodType, core.$ZodType>(), new Map<core.$ZodType, core.$ZodType>()];
-  const twin: Twin = {
-    validate: async (value) => toValidation(await core.safeParseAsync(twinOf(root, false), value)),
+  const closed: ClosedSchema = {
+    validate: async (value) => toValidation(await core.safeParseAsync(closedCopy(root, false), value)),
     isExact: true,
   };
-  return twin;
+  return closed;
 
-  function twinOf(schema: core.$ZodType, isInUnion: boolean): core.$ZodType {
+  function closedCopy(schema: core.$ZodType, isInUnion: boolean): core.$ZodType {
     const known = isInUnion ? inside : outside;
     const made = known.get(schema) ?? make(schema, isInUnion);
     known.set(schema, made);
@@ -35,7 +35,7 @@ export function closedTwin(root: object): Twin | undefined {
     // A definition's fields differ by type, and are read here by name.
     const def = schema._zod.def as unknown as JsonObject;
     const child = (inner: unknown, isWithin: boolean = isInUnion): core.$ZodType =>
-      twinOf(inner as core.$ZodType, isWithin);
+      closedCopy(inner as core.$ZodType, isWithin);
     if (schema instanceof core.$ZodLazy) {
       return new core.$ZodLazy({
         type: "lazy",
@@ -61,7 +61,7 @@ export function closedTwin(root: object): Twin | undefined {
         def.options.map((member) => child(member, true)),
       );
     if (schema instanceof core.$ZodIntersection) {
-      twin.isExact = false;
+      closed.isExact = false;
       for (const side of ["left", "right"])
         if (def[side] instanceof core.$ZodObject) set(side, child(def[side], false));
     }
