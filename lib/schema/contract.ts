@@ -1,4 +1,4 @@
-import { deepCopy, formatPath, isObject, isTooDeep, jsonClone, MAX_DEPTH, valueAt } from "../base/json.js";
+import { deepCopy, formatPath, isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
@@ -56,7 +56,7 @@ export function toContract(schema: unknown, owner: string): Contract {
 }
 
 function build(schema: Schema): Contract {
-  const { schema: wire, wrapped } = toWire(jsonClone(toJson(schema)));
+  const { schema: wire, wrapped } = toWire(toJson(schema));
   const flatten = flattener(wire);
   const root = flatten(wire);
   const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);

@@ -1,6 +1,6 @@
 import { deepEqual, isObject, type JsonObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import { type Node, resolvePointer, rewrite, type Subschema, typesOf } from "./node.js";
+import { type Node, resolvePointer, type Subschema, schemasIn, typesOf } from "./node.js";
 
 /**
  * A schema with `$ref` and `allOf` merged in and `const` as a one-value `enum`: either one alternative,
@@ -53,10 +53,7 @@ export function flattener(root: Node): Flatten {
     return names.length > 0 ? [{ properties: Object.fromEntries(names.map((name) => [name, true])) }] : [];
   }
 
-  rewrite(root, (node) => {
-    flatten(node);
-    return node;
-  });
+  for (const node of schemasIn(root)) flatten(node);
   return flatten;
 }
 

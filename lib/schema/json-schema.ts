@@ -1,16 +1,15 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
-import { Ajv2020 } from "ajv/dist/2020.js";
+import { Ajv2020, type ErrorObject, type ValidateFunction } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { isObject, type JsonObject, jsonClone, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
+import { normalize } from "./dialect.js";
 import { flattener } from "./flatten.js";
-import { pointerKeys, rewrite, toRegExp } from "./node.js";
+import { type Node, pointerKeys, schemasIn, toRegExp } from "./node.js";
 import type { Schema, ValidationError } from "./standard.js";
-import { toWire } from "./wire.js";
 
 /**
- * Makes a plain JSON Schema, draft-07 or 2020-12, usable wherever a Zod schema is. Formats are checked; defaults are
+ * Makes a plain JSON Schema, of any draft from 04 to 2020-12, usable wherever a Zod schema is. Formats are checked; defaults are
  * not filled in. An object that lists `properties` is closed unless it sets `additionalProperties`.
  *
  * @typeParam T The type of a valid value, on your word.
@@ -35,26 +34,35 @@ const regExp = Object.assign((pattern: string) => toRegExp(pattern), { code: "to
 
 function compile(source: JsonObject): ValidateFunction {
   try {
-    // References are checked first, because a circular one overflows Ajv's stack.
-    flattener(toWire(source).schema);
-    let isDraft7 = /draft-0[67]/.test(String(source.$schema));
-    const body = rewrite(source, ({ $schema, $async, ...node }) => {
-      isDraft7 ||= Array.isArray(node.items);
-      return node;
-    });
-    const options = {
+    // Ajv reads what the model is shown, so the two cannot differ over a draft or a reference.
+    const schema = normalize(source);
+    // Refuses circular references, which would overflow Ajv's stack.
+    flattener(schema);
+    for (const node of schemasIn(schema)) adaptToAjv(node);
+    const ajv = new Ajv2020({
       allErrors: true,
       strict: false,
       logger: false,
       ownProperties: true,
       multipleOfPrecision: 9,
       code: { regExp },
-    } as const;
-    const ajv = isDraft7 ? new Ajv(options) : new Ajv2020(options);
-    return formats.default(ajv).compile(body as JsonObject);
+    });
+    return formats.default(ajv).compile(schema);
   } catch (cause) {
     throw new Misuse(`jsonSchema(): ${messageOf(cause)}`, { cause });
   }
+}
+
+/** Rewrites what Ajv refuses, skips or gives a meaning of its own. */
+function adaptToAjv(node: Node): void {
+  delete node.$async;
+  delete node.id;
+  if (node.enum?.length === 0) {
+    delete node.enum;
+    node.not = {};
+  }
+  const proto = valueAt(node, ["properties", "__proto__"]) as Node | undefined;
+  if (proto !== undefined) node.patternProperties = { ...node.patternProperties, "^__proto__$": proto };
 }
 
 /** Keywords that fail merely because the value was intended for another member of the union. */

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, mapChildren, valueAt } from "../base/json.js";
+import { deepEqual, isObject, type JsonObject, mapChildren, valueAt } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 
 /** A JSON Schema, with the keywords that finial reads. */
@@ -48,14 +48,49 @@ export function rewrite(schema: unknown, change: (node: Node) => Node): unknown 
   return change(rebuilt as Node);
 }
 
-/** The schema that a local `$ref` points to. */
-export function resolvePointer(root: Node, ref: string): Subschema {
-  if (ref !== "#" && !ref.startsWith("#/")) {
-    throw new Misuse(`$ref "${ref}" is not a local pointer. Put its schema under $defs and refer to "#/$defs/Name".`);
+/** The schemas directly inside one, each with the keys that lead to it. */
+export function childrenOf(node: Node): [keys: string[], child: Node][] {
+  return Object.entries(node).flatMap(([keyword, value]): [string[], Node][] => {
+    if (SCHEMA_KEYWORDS.has(keyword) && isObject(value)) return [[[keyword], value]];
+    if (!COLLECTION_KEYWORDS.has(keyword) || typeof value !== "object" || value === null) return [];
+    return Object.entries(value).flatMap(([key, member]) => (isObject(member) ? [[[keyword, key], member]] : []));
+  });
+}
+
+/** Every schema in a document, also those that only a `$ref` leads to. */
+export function schemasIn(root: Node): Set<Node> {
+  const nodes = new Set([root]);
+  for (const node of nodes) {
+    for (const [, child] of childrenOf(node)) nodes.add(child);
+    const target = typeof node.$ref === "string" && resolvePointer(root, node.$ref);
+    if (isObject(target)) nodes.add(target);
   }
-  const target = valueAt(root, pointerKeys(decodeURIComponent(ref)));
+  return nodes;
+}
+
+/** Changes, in place, where each `$ref` points. One whose keys stay the same keeps its spelling. */
+export function redirect(root: Node, move: (keys: string[]) => string[]): void {
+  for (const node of schemasIn(root)) {
+    if (typeof node.$ref !== "string") continue;
+    const keys = refKeys(node.$ref);
+    const moved = move(keys);
+    if (!deepEqual(moved, keys)) node.$ref = toRef(moved);
+  }
+}
+
+export function resolvePointer(root: Node, ref: string): Subschema {
+  const target = valueAt(root, refKeys(ref));
   if (isObject(target) || typeof target === "boolean") return target;
   throw new Misuse(`$ref "${ref}" points to nothing. Define it, or correct the pointer.`);
+}
+
+export function toRef(keys: string[]): string {
+  const escaped = keys.map((key) => key.replaceAll("~", "~0").replaceAll("/", "~1").replaceAll("%", "%25"));
+  return ["#", ...escaped].join("/");
+}
+
+export function refKeys(ref: string): string[] {
+  return pointerKeys(decodeURIComponent(ref));
 }
 
 export function pointerKeys(pointer: string): string[] {

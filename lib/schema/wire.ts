@@ -1,18 +1,16 @@
-import { isObject, isTooDeep } from "../base/json.js";
-import { assert } from "../base/misuse.js";
-import { DEFINITIONS, type Node, resolvePointer, rewrite } from "./node.js";
+import { isObject, jsonClone } from "../base/json.js";
+import { normalize } from "./dialect.js";
+import { DEFINITIONS, type Node, redirect, resolvePointer, schemasIn } from "./node.js";
 
 /** The key under which a root that is no plain object travels. */
 export const WRAPPER = "result";
 
-const MAX_SCHEMA_DEPTH = 256;
-
 /** Makes a JSON Schema of any draft into a 2020-12 one with the object root that the API demands. */
 export function toWire(source: unknown): { schema: Node; wrapped: boolean } {
-  assert(!isTooDeep(source, MAX_SCHEMA_DEPTH), `it is nested more than ${MAX_SCHEMA_DEPTH} levels deep. Flatten it.`);
-  assert(source !== false, "it admits no value at all.");
-  const id = isObject(source) && typeof source.$id === "string" ? source.$id.replace(/#$/, "") : undefined;
-  const root = inlineRoot(rewrite(isObject(source) ? source : {}, (node) => modernise(node, id)) as Node);
+  const normal = normalize(source);
+  for (const node of schemasIn(normal)) tidy(node);
+  // A copy, so that the root shares no part with the definition that it came from.
+  const root = jsonClone(inlineRoot(normal)) as Node;
   const combined = root.anyOf ?? root.oneOf ?? root.allOf ?? root.$ref ?? root.enum;
   const isPlainObject = !combined && (root.type === "object" || (!root.type && root.properties));
   return isPlainObject
@@ -20,22 +18,12 @@ export function toWire(source: unknown): { schema: Node; wrapped: boolean } {
     : { schema: wrap(root), wrapped: true };
 }
 
-function modernise({ $schema, $id, ...node }: Node, rootId: string | undefined): Node {
-  if (rootId && node.$ref?.split("#")[0] === rootId) node.$ref = node.$ref.slice(rootId.length) || "#";
-  if (Array.isArray(node.items)) {
-    const { items, additionalItems, ...rest } = node;
-    node = {
-      ...rest,
-      prefixItems: items,
-      ...(additionalItems === undefined ? {} : { items: additionalItems as Node }),
-    };
-  }
+function tidy(node: Node): void {
   if (node.nullable === true && typeof node.type === "string") node.type = [node.type, "null"];
   delete node.nullable;
   // Zod bounds every integer by the safe range, which costs tokens and tells the model nothing.
   if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
   if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
-  return node;
 }
 
 /** Replaces a root that is only a `$ref` by its target, so that a named object needs no wrapper. */
@@ -50,12 +38,8 @@ function inlineRoot(root: Node): Node {
 }
 
 function wrap(root: Node): Node {
-  const isShared = (ref: string): boolean => DEFINITIONS.some((key) => ref.startsWith(`#/${key}/`));
-  const { $defs, definitions, ...value } = rewrite(root, (node) =>
-    node.$ref && /^#(\/|$)/.test(node.$ref) && !isShared(node.$ref)
-      ? { ...node, $ref: `#/properties/${WRAPPER}${node.$ref.slice(1)}` }
-      : node,
-  ) as Node;
+  redirect(root, (keys) => (DEFINITIONS.includes(keys[0] ?? "") ? keys : ["properties", WRAPPER, ...keys]));
+  const { $defs, definitions, ...value } = root;
   return {
     type: "object",
     properties: { [WRAPPER]: value },

@@ -3,7 +3,7 @@ import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
 import { type Path, withoutUndefined } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { allowed } from "../base/wording.js";
-import { COERCES, type Node, rewrite } from "./node.js";
+import { COERCES, type Node, rewrite, toRef } from "./node.js";
 import type { Validation, ValidationError } from "./standard.js";
 
 /** What Zod 3, Zod 4 and zod/mini have in common. */
@@ -42,8 +42,9 @@ export function isPreprocess({ _zod: { def } }: core.$ZodType): boolean {
 }
 
 export function zodToJson(schema: ZodLike): unknown {
-  // JSON Schema's time must have an offset, and Zod's must not.
-  return rewrite(convert(schema), ({ format, ...node }) =>
+  // Zod's pointers start at the root, whatever `$id` its metadata gives a part.
+  return rewrite(convert(schema), ({ $id, format, ...node }) =>
+    // JSON Schema's time must have an offset, and Zod's must not.
     format === "time" ? withNote(node, allowed.timeExample) : withoutUndefined({ ...node, format }),
   );
 }
@@ -80,7 +81,9 @@ function convert(schema: ZodLike): unknown {
     pipeStrategy: "input",
     applyRegexFlags: true,
     postProcess: (node, def) => (Reflect.get(def, "coerce") ? { ...node, [COERCES]: true } : node),
-    override: (def, { currentPath }) => {
+    override: (def, { currentPath }, seen, isForced) => {
+      // The converter's own pointers leave `/` and `%` in a key unescaped.
+      if (seen && !isForced) return { $ref: toRef(seen.path.slice(1)) };
       const { typeName = "", coerce } = def as { typeName?: string; coerce?: boolean };
       if (!coerce) refuseIfNotJson(typeName.slice("Zod".length).toLowerCase(), currentPath.slice(1));
       return ignoreOverride;
