@@ -20,13 +20,15 @@ const groups = [
   { name: "agent", test: /lib[\\/](agent|loop|model|schema(?![\\/]json-schema))\b/ },
 ];
 
-// Only Zod 3 needs it, yet its forty files would be the larger part of everyone's import.
-const BUNDLED = "zod-to-json-schema";
-const licence = `/*! Contains ${BUNDLED}.\n\n${readFileSync(`node_modules/${BUNDLED}/LICENSE`, "utf8")}*/`;
+// Bundled, so that the main import opens no more packages. zod-to-json-schema alone is forty files.
+const BUNDLED = { "zod-to-json-schema": "LICENSE", "fastest-levenshtein": "LICENSE.md" };
+const licence = Object.entries(BUNDLED)
+  .map(([name, file]) => `/*! Contains ${name}.\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}*/`)
+  .join("\n");
 
 await build({
   input: Object.fromEntries(entries.map((entry) => [entry, `./lib/${entry}.ts`])),
-  external: (name) => !name.startsWith(".") && !isAbsolute(name) && name !== BUNDLED,
+  external: (name) => !name.startsWith(".") && !isAbsolute(name) && !Object.hasOwn(BUNDLED, name),
   transform: { target: "node20" },
   output: {
     dir: "dist",

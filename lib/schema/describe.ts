@@ -1,20 +1,25 @@
-import { truncate } from "../base/text.js";
+import { distance } from "fastest-levenshtein";
+import { foldCase, truncate } from "../base/text.js";
 import { allowed } from "../base/wording.js";
 import type { Flatten, Shape } from "./flatten.js";
 import { admitsNothing, typesOf } from "./node.js";
 
 const LIST_LENGTH = 700;
 
-/** What a shape allows, in words. Lists are described `depth` levels down. */
-export function describe(shape: Shape, flatten: Flatten, depth: number = 2): string {
+/** What a shape allows, in words. A long enum starts nearest to `got`, and lists are described `depth` levels down. */
+export function describe(shape: Shape, flatten: Flatten, got?: unknown, depth: number = 2): string {
   if (shape.anyOf) {
-    if (shape.anyOf.every((member) => member.enum)) return describeEnum(shape.anyOf.flatMap((member) => member.enum));
-    return allowed.either([...new Set(shape.anyOf.map((member) => describe(member, flatten, depth)))]);
+    if (shape.anyOf.every((member) => member.enum))
+      return describeEnum(
+        shape.anyOf.flatMap((member) => member.enum),
+        got,
+      );
+    return allowed.either([...new Set(shape.anyOf.map((member) => describe(member, flatten, got, depth)))]);
   }
   if (admitsNothing(shape)) return allowed.nothing;
-  if (shape.enum) return describeEnum(shape.enum);
+  if (shape.enum) return describeEnum(shape.enum, got);
   const kinds = typesOf(shape).map((type) => {
-    const inner = (item: Shape | boolean): string => describe(flatten(item), flatten, depth - 1);
+    const inner = (item: Shape | boolean): string => describe(flatten(item), flatten, got, depth - 1);
     if (type === "object" && shape.required?.length) return allowed.objectWith(listNames(shape.required));
     if (type === "array" && depth > 0 && shape.prefixItems)
       return allowed.tuple((shape.prefixItems as Shape[]).map(inner));
@@ -33,16 +38,19 @@ export function describeConstraint(keyword: string, value: unknown): string {
   return allowed.constraints[keyword]?.replace("%", () => String(value)) ?? `${keyword}: ${JSON.stringify(value)}`;
 }
 
-function describeEnum(values: unknown[]): string {
-  const shown = list(values.map((value) => JSON.stringify(value)));
+function describeEnum(values: unknown[], got: unknown): string {
+  const shown = list(values, (value) => JSON.stringify(value), got);
   return values.length === 1 ? shown : allowed.oneOf(shown);
 }
 
-export function listNames(names: readonly string[]): string {
-  return list(names.map((name) => `\`${name}\``));
+/** If the names do not all fit, those nearest to `got` come first. */
+export function listNames(names: readonly string[], got?: unknown): string {
+  return list(names, (name) => `\`${name}\``, got);
 }
 
-function list(items: string[]): string {
+function list<T>(values: readonly T[], format: (value: T) => string, got: unknown): string {
+  const fits = values.reduce((sum, value) => sum + format(value).length + 2, 0) <= LIST_LENGTH;
+  const items = (fits || typeof got !== "string" ? values : nearestFirst(values, got)).map(format);
   let length = 0;
   const shown = items.filter((item, at) => {
     length += item.length + 2;
@@ -50,6 +58,14 @@ function list(items: string[]): string {
   });
   const text = truncate(shown.join(", "), LIST_LENGTH);
   return shown.length < items.length ? `${text} ${allowed.others(items.length - shown.length)}` : text;
+}
+
+function nearestFirst<T>(values: readonly T[], got: string): T[] {
+  const target = foldCase(got.slice(0, LIST_LENGTH));
+  return values
+    .map((value) => ({ value, edits: distance(target, foldCase(typeof value === "string" ? value : "")) }))
+    .sort((a, b) => a.edits - b.edits)
+    .map(({ value }) => value);
 }
 
 /** A value as the model sent it, shortened. */

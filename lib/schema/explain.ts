@@ -31,16 +31,21 @@ export function explain(
 
   for (const { kind, path, got, shape, slip } of samplePerField(problems)) {
     if (kind === "undeclared")
-      add(path, [describeReceived(got), phrases.undeclared(listNames(Object.keys(shape.properties ?? {})))]);
-    else if (kind === "misnamed") add(path, [phrases.misnamed(describe({ type: "string", ...shape }, flatten))]);
+      add(path, [
+        describeReceived(got),
+        phrases.undeclared(listNames(Object.keys(shape.properties ?? {}), path.at(-1))),
+      ]);
+    else if (kind === "misnamed")
+      add(path, [phrases.misnamed(describe({ type: "string", ...shape }, flatten, path.at(-1)))]);
     else if (kind === "shadowed") add(path, [describeReceived(got), phrases.shadowed]);
     else if (kind === "malformed") add(path, [describeReceived(got)], slip?.note);
-    else add(path, [describeReceived(got), phrases.expected(describe(shape, flatten))], slip?.note);
+    else add(path, [describeReceived(got), phrases.expected(describe(shape, flatten, got))], slip?.note);
   }
 
   const addError = ({ path, message, within, isBuiltIn = BUILT_IN_MESSAGE.test(message) }: ValidationError): void => {
     const shape = shapeAt(root, path, flatten);
-    const lead = [describeReceived(valueAt(input, path)), phrases.expected(describe(shape, flatten))];
+    const got = valueAt(input, path);
+    const lead = [describeReceived(got), phrases.expected(describe(shape, flatten, got))];
     if (!isBuiltIn) add(path, shape.format || shape.pattern ? lead : lead.slice(0, 1), message);
     else if (problems.some((found) => overlaps(found.path, path))) return;
     else if (within?.length) samplePerField(within).forEach(addError);
