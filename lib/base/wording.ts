@@ -34,6 +34,9 @@ export const issues = {
     fields ? `there is no such field, only ${fields}` : "no field is allowed here",
   misnamed: (allowed: string): string => `this key is not allowed; each key must be ${allowed}`,
   shadowed: "this field would be dropped, because the value also fits an alternative without it",
+  rounded:
+    "digits may be lost from a number this large, so if the field takes a string, send the original digits as a string",
+  notMultiple: (step: number): string => `must be multiple of ${step}`,
   tooDeep: (limit: number): string => `nested more than ${limit} levels deep; send a flatter value`,
   threw: (message: string): string => `could not be read: ${message}`,
 };

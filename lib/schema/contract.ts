@@ -6,6 +6,7 @@ import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
 import { inspect, type Problem } from "./inspect.js";
 import { COERCES, type Node, rewrite } from "./node.js";
+import { findRounded } from "./numbers.js";
 import { isSchema, toJson, validate } from "./source.js";
 import type { Issue, Repair, Schema, Validation, ValidationError } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
@@ -19,6 +20,8 @@ export interface Contract {
   strict(): StrictSchema;
   /** Never throws: a transform that does is a rejection. */
   check(input: unknown, repair: boolean): Promise<Checked>;
+  /** Checks a stored `payloadInput`. It was accepted once, so a number that may have been rounded passes. */
+  parseStored(value: unknown): Promise<Checked>;
   /** Between the user's value and the object that the model sends. The two differ if the root is no plain object. */
   wrap(value: unknown): unknown;
   unwrap(input: unknown): unknown;
@@ -64,6 +67,13 @@ function build(schema: Schema): Contract {
   const closed = withClosedUnions(schema);
 
   function findProblems(input: unknown): Problem[] {
+    const rounded = findRounded(input).map(
+      (path): Problem => ({ kind: "rounded", isFatal: true, path, got: valueAt(input, path), shape: root }),
+    );
+    return [...findShapeProblems(input), ...rounded];
+  }
+
+  function findShapeProblems(input: unknown): Problem[] {
     const problems = inspect(input, wire, flatten);
     if (!wrapped || unwrap(input) !== undefined || problems[0]?.slip) return problems;
     const isEmpty = isObject(input) && Object.keys(input).length === 0;
@@ -90,9 +100,14 @@ function build(schema: Schema): Contract {
   }
 
   async function check(input: unknown, repair: boolean): Promise<Checked> {
-    if (isTooDeep(input)) return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
+    if (isTooDeep(input)) return tooDeep();
     const asSent = await evaluate(input, findProblems(input), []);
     return asSent.issues && repair ? ((await tryRepair(input)) ?? asSent) : asSent;
+  }
+
+  async function parseStored(value: unknown): Promise<Checked> {
+    const input = wrap(value);
+    return isTooDeep(input) ? tooDeep() : evaluate(input, findShapeProblems(input), []);
   }
 
   async function tryRepair(input: unknown): Promise<Accepted | undefined> {
@@ -109,7 +124,11 @@ function build(schema: Schema): Contract {
   }
 
   const sent = rewrite(wire, ({ [COERCES]: _, ...node }) => node) as Node;
-  return { wire: sent, wrap, unwrap, check, strict: () => toStrict(wire, flatten) };
+  return { wire: sent, wrap, unwrap, check, parseStored, strict: () => toStrict(wire, flatten) };
+}
+
+function tooDeep(): Checked {
+  return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
 }
 
 function thrownByTransform(thrown: unknown): Validation {

@@ -37,6 +37,9 @@ export function explain(
       ]);
     else if (kind === "misnamed")
       add(path, [phrases.misnamed(describe({ type: "string", ...shape }, flatten, path.at(-1)))]);
+    // The value is not quoted, or the model might copy the rounded digits.
+    else if (kind === "rounded")
+      add(path, [phrases.expected(describe(shapeAt(root, path, flatten), flatten))], phrases.rounded);
     else if (kind === "shadowed") add(path, [describeReceived(got), phrases.shadowed]);
     else if (kind === "malformed") add(path, [describeReceived(got)], slip?.note);
     else add(path, [describeReceived(got), phrases.expected(describe(shape, flatten, got))], slip?.note);

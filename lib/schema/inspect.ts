@@ -13,8 +13,9 @@ export interface Problem {
    * - `misnamed`: a record's key fails `propertyNames`.
    * - `malformed`: a value has a stray wrapper, or another field's markup in it.
    * - `shadowed`: the intended member of a union declares this key, and another member would strip it.
+   * - `rounded`: a number is too large to have arrived exactly.
    */
-  kind: "mismatch" | "undeclared" | "misnamed" | "malformed" | "shadowed";
+  kind: "mismatch" | "undeclared" | "misnamed" | "malformed" | "shadowed" | "rounded";
   /** Whether the value is rejected even if the library takes it. A library may coerce a mere mismatch. */
   isFatal: boolean;
   path: Path;

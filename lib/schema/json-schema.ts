@@ -1,11 +1,13 @@
-import { Ajv2020, type ErrorObject, type ValidateFunction } from "ajv/dist/2020.js";
+import { Ajv2020, type ErrorObject, type KeywordDefinition, type ValidateFunction } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { isObject, type JsonObject, jsonClone, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
+import { issues } from "../base/wording.js";
 import { normalize } from "./dialect.js";
 import { flattener } from "./flatten.js";
 import { type Node, pointerKeys, schemasIn, toRegExp } from "./node.js";
+import { isMultipleOf } from "./numbers.js";
 import type { Schema, ValidationError } from "./standard.js";
 
 /**
@@ -32,6 +34,14 @@ export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
 
 const regExp = Object.assign((pattern: string) => toRegExp(pattern), { code: "toRegExp" });
 
+const multipleOf: KeywordDefinition = {
+  keyword: "multipleOf",
+  type: "number",
+  validate: (step: number, value: number) => isMultipleOf(value, step),
+  errors: false,
+  error: { message: ({ schema }) => issues.notMultiple(schema) },
+};
+
 function compile(source: JsonObject): ValidateFunction {
   try {
     // Ajv reads what the model is shown, so the two cannot differ over a draft or a reference.
@@ -44,9 +54,9 @@ function compile(source: JsonObject): ValidateFunction {
       strict: false,
       logger: false,
       ownProperties: true,
-      multipleOfPrecision: 9,
       code: { regExp },
     });
+    ajv.removeKeyword("multipleOf").addKeyword(multipleOf);
     return formats.default(ajv).compile(schema);
   } catch (cause) {
     throw new Misuse(`jsonSchema(): ${messageOf(cause)}`, { cause });
