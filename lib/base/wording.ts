@@ -36,6 +36,7 @@ export const issues = {
   shadowed: "this field would be dropped, because the value also fits an alternative without it",
   rounded:
     "digits may be lost from a number this large, so if the field takes a string, send the original digits as a string",
+  aliased: (alias: string): string => `this field is called \`${alias}\``,
   notMultiple: (step: number): string => `must be multiple of ${step}`,
   tooDeep: (limit: number): string => `nested more than ${limit} levels deep; send a flatter value`,
   threw: (message: string): string => `could not be read: ${message}`,
@@ -84,6 +85,7 @@ export const allowed = {
     pattern: "matching /%/",
   } as Record<string, string>,
   matching: (patterns: string): string => `matching ${patterns}`,
+  alias: (alias: string, name: string): string => `\`${alias}\` stands for ${JSON.stringify(name)}`,
   timeExample: "a time of day without an offset, such as 09:30:00",
   dateTimeExample: "such as 2030-01-31T09:30:00Z",
 };

@@ -1,6 +1,6 @@
 import { deepCopy, formatPath, isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
-import { messageOf } from "../base/text.js";
+import { isBlank, messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
@@ -10,7 +10,7 @@ import { findRounded } from "./numbers.js";
 import { isSchema, toJson, validate } from "./source.js";
 import type { Issue, Repair, Schema, Validation, ValidationError } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
-import { toWire, WRAPPER } from "./wire.js";
+import { toWire, type Wire, WRAPPER } from "./wire.js";
 import { withClosedUnions } from "./zod-unions.js";
 
 /** A user's schema, converted once: what the model is told, and the check of what it sends. */
@@ -22,7 +22,7 @@ export interface Contract {
   check(input: unknown, repair: boolean): Promise<Checked>;
   /** Checks a stored `payloadInput`. It was accepted once, so a number that may have been rounded passes. */
   parseStored(value: unknown): Promise<Checked>;
-  /** Between the user's value and the object that the model sends. The two differ if the root is no plain object. */
+  /** Between the user's value and the object that the model sends. They differ by a wrapper, or by aliased fields. */
   wrap(value: unknown): unknown;
   unwrap(input: unknown): unknown;
 }
@@ -59,23 +59,27 @@ export function toContract(schema: unknown, owner: string): Contract {
 }
 
 function build(schema: Schema): Contract {
-  const { schema: wire, wrapped } = toWire(toJson(schema));
+  const mapping = toWire(toJson(schema));
+  const { schema: wire, isWrapped, aliases, wrap, unwrap } = mapping;
   const flatten = flattener(wire);
   const root = flatten(wire);
-  const wrap = (value: unknown): unknown => (wrapped ? { [WRAPPER]: value } : value);
-  const unwrap = (input: unknown): unknown => (wrapped ? valueAt(input, [WRAPPER]) : input);
   const closed = withClosedUnions(schema);
 
   function findProblems(input: unknown): Problem[] {
     const rounded = findRounded(input).map(
       (path): Problem => ({ kind: "rounded", isFatal: true, path, got: valueAt(input, path), shape: root }),
     );
-    return [...findShapeProblems(input), ...rounded];
+    // An open object would take the user's name for a field as an extra key, which `unwrap` would then rename.
+    const unaliased = [...aliases].flatMap(([name, alias]): Problem[] => {
+      const [got, slip] = [valueAt(input, [name]), { note: phrases.aliased(alias) }];
+      return got === undefined ? [] : [{ kind: "malformed", isFatal: true, path: [name], got, shape: root, slip }];
+    });
+    return [...findShapeProblems(input), ...rounded, ...unaliased];
   }
 
   function findShapeProblems(input: unknown): Problem[] {
     const problems = inspect(input, wire, flatten);
-    if (!wrapped || unwrap(input) !== undefined || problems[0]?.slip) return problems;
+    if (!isWrapped || unwrap(input) !== undefined || problems[0]?.slip) return problems;
     const isEmpty = isObject(input) && Object.keys(input).length === 0;
     const slip = { note: slips.unwrapped(WRAPPER), fix: { slip: "wrapper", value: wrap(input) } } as const;
     if (isEmpty) return problems.map((found) => ({ ...found, isFatal: true }));
@@ -95,7 +99,7 @@ function build(schema: Schema): Contract {
         return { value: result.value, input: unwrap(input), repairs };
       return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
-    const errors = wrapped ? result.complaints.map(underWrapper) : result.complaints;
+    const errors = result.complaints.map((error) => toWireError(error, mapping));
     return { issues: explain(input, plain, errors, root, flatten) };
   }
 
@@ -143,8 +147,16 @@ function isLost({ path, shape, isLikely }: Problem, input: unknown, output: unkn
   return isLikely || (isObject(after) && Object.keys(after).every(isKnown));
 }
 
-function underWrapper({ path, within, ...rest }: ValidationError): ValidationError {
-  return { ...rest, path: [WRAPPER, ...path], within: within?.map(underWrapper) };
+/** A library's error, in the names that the model sees. */
+function toWireError({ path, message, within, isBuiltIn }: ValidationError, wire: Wire): ValidationError {
+  // Ajv reports a missing dependency at the root, and names the fields only in its message.
+  const aliases = isBuiltIn && path.length === 0 ? [...wire.aliases] : [];
+  return {
+    path: wire.wrapPath(path),
+    message: aliases.reduce((text, [name, alias]) => (isBlank(name) ? text : text.replaceAll(name, alias)), message),
+    within: within?.map((error) => toWireError(error, wire)),
+    isBuiltIn,
+  };
 }
 
 function applyFixes(input: unknown, problems: Problem[], repairs: Repair[]): unknown {

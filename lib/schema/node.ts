@@ -98,6 +98,10 @@ export function pointerKeys(pointer: string): string[] {
   return escaped.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
+export function withNote(node: Node, note: string): Node {
+  return { ...node, description: [node.description, `(${note})`].filter(Boolean).join(" ") };
+}
+
 export function typesOf(node: Node): string[] {
   return typeof node.type === "string" ? [node.type] : (node.type ?? []);
 }

@@ -1,21 +1,61 @@
-import { isObject, jsonClone } from "../base/json.js";
+import { isObject, jsonClone, type Path, valueAt } from "../base/json.js";
 import { normalize } from "./dialect.js";
 import { DEFINITIONS, type Node, redirect, resolvePointer, schemasIn } from "./node.js";
+import { type Aliases, renameFields, renameKeys } from "./rename.js";
 
 /** The key under which a root that is no plain object travels. */
 export const WRAPPER = "result";
 
-/** Makes a JSON Schema of any draft into a 2020-12 one with the object root that the API demands. */
-export function toWire(source: unknown): { schema: Node; wrapped: boolean } {
+/** The schema that the model is shown, and the mapping between the user's values and the objects that it describes. */
+export interface Wire {
+  schema: Node;
+  isWrapped: boolean;
+  aliases: Aliases;
+  wrap(value: unknown): unknown;
+  unwrap(input: unknown): unknown;
+  wrapPath(path: Path): Path;
+  unwrapPath(path: Path): Path;
+}
+
+/** Makes a JSON Schema of any draft into a 2020-12 one with the root that the API demands: an object, plainly keyed. */
+export function toWire(source: unknown): Wire {
   const normal = normalize(source);
   for (const node of schemasIn(normal)) tidy(node);
   // A copy, so that the root shares no part with the definition that it came from.
   const root = jsonClone(inlineRoot(normal)) as Node;
   const combined = root.anyOf ?? root.oneOf ?? root.allOf ?? root.$ref ?? root.enum;
   const isPlainObject = !combined && (root.type === "object" || (!root.type && root.properties));
-  return isPlainObject
-    ? { schema: { type: "object", ...root }, wrapped: false }
-    : { schema: wrap(root), wrapped: true };
+  return isPlainObject ? renamed({ type: "object", ...root }) : wrapped(root);
+}
+
+function renamed(schema: Node): Wire {
+  const aliases = renameFields(schema);
+  // A name and its alias trade places, so that no two keys of a value can become one.
+  const swaps = new Map([...aliases, ...[...aliases].map(([name, alias]) => [alias, name] as const)]);
+  const swap = (name: string): string => swaps.get(name) ?? name;
+  const convert = (value: unknown): unknown => (swaps.size > 0 ? renameKeys(value, swap) : value);
+  const convertPath = (path: Path): Path => path.map((key, at) => (at === 0 ? swap(String(key)) : key));
+  return {
+    schema,
+    isWrapped: false,
+    aliases,
+    wrap: convert,
+    unwrap: convert,
+    wrapPath: convertPath,
+    unwrapPath: convertPath,
+  };
+}
+
+function wrapped(root: Node): Wire {
+  return {
+    schema: wrapSchema(root),
+    isWrapped: true,
+    aliases: new Map(),
+    wrap: (value) => ({ [WRAPPER]: value }),
+    unwrap: (input) => valueAt(input, [WRAPPER]),
+    wrapPath: (path) => [WRAPPER, ...path],
+    unwrapPath: (path) => path.slice(1),
+  };
 }
 
 function tidy(node: Node): void {
@@ -37,7 +77,7 @@ function inlineRoot(root: Node): Node {
   return JSON.stringify(target).includes('"$ref"') ? { ...target, ...rest } : { ...target, ...notes };
 }
 
-function wrap(root: Node): Node {
+function wrapSchema(root: Node): Node {
   redirect(root, (keys) => (DEFINITIONS.includes(keys[0] ?? "") ? keys : ["properties", WRAPPER, ...keys]));
   const { $defs, definitions, ...value } = root;
   return {

@@ -3,7 +3,7 @@ import { ignoreOverride, zodToJsonSchema } from "zod-to-json-schema";
 import { type Path, withoutUndefined } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { allowed } from "../base/wording.js";
-import { COERCES, type Node, rewrite, toRef } from "./node.js";
+import { COERCES, type Node, rewrite, toRef, withNote } from "./node.js";
 import type { Validation, ValidationError } from "./standard.js";
 
 /** What Zod 3, Zod 4 and zod/mini have in common. */
@@ -47,10 +47,6 @@ export function zodToJson(schema: ZodLike): unknown {
     // JSON Schema's time must have an offset, and Zod's must not.
     format === "time" ? withNote(node, allowed.timeExample) : withoutUndefined({ ...node, format }),
   );
-}
-
-function withNote(node: Node, note: string): Node {
-  return { ...node, description: [node.description, `(${note})`].filter(Boolean).join(" ") };
 }
 
 /** JSON Schema's patterns have no flags, and without its flags a pattern would shut out valid text. */
