@@ -4,6 +4,7 @@ import { isBlank, messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import { flattener } from "./flatten.js";
+import { findInheriting, withoutPrototypes } from "./inherited.js";
 import { inspect, type Problem } from "./inspect.js";
 import { COERCES, type Node, rewrite } from "./node.js";
 import { findRounded } from "./numbers.js";
@@ -86,13 +87,21 @@ function build(schema: Schema): Contract {
     return [{ kind: "malformed", isFatal: true, path: [], got: input, shape: root, slip }];
   }
 
+  /** On a copy, so that neither a transform nor a tool can change the history. */
+  function validateCopy(input: unknown, run: (value: unknown) => Promise<Validation>): Promise<Validation> {
+    const copy = deepCopy(input);
+    const value = unwrap(copy);
+    // `jsonSchema()` reads own keys only, and Ajv compares objects with their inherited methods.
+    const inheriting = schema["~standard"].vendor === "finial" ? [] : findInheriting(copy, [root], flatten);
+    const objects = inheriting.map((object) => (object === copy ? Object(value) : object));
+    return withoutPrototypes(objects, () => run(value)).catch(thrownByTransform);
+  }
+
   async function evaluate(input: unknown, problems: Problem[], repairs: Repair[]): Promise<Checked> {
     const shadowed = problems.filter(({ kind }) => kind === "shadowed");
     const plain = problems.filter(({ kind }) => kind !== "shadowed");
     const variant = shadowed.length > 0 ? closed : undefined;
-    // A copy, so that neither a transform nor a tool can change the history.
-    const copy = deepCopy(unwrap(input));
-    const result = await (variant ? variant.validate(copy) : validate(schema, copy)).catch(thrownByTransform);
+    const result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
     if (!result.complaints) {
       const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
       if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))
@@ -143,7 +152,7 @@ function thrownByTransform(thrown: unknown): Validation {
 function isLost({ path, shape, isLikely }: Problem, input: unknown, output: unknown): boolean {
   const [before, after] = [input, output].map((value) => valueAt(value, path.slice(0, -1)));
   if (path.length === 0 || Object.hasOwn(Object(after), path.at(-1) ?? "")) return false;
-  const isKnown = (key: string): boolean => key in Object(before) || key in (shape.properties ?? {});
+  const isKnown = (key: string): boolean => [before, shape.properties].some((keys) => Object.hasOwn(Object(keys), key));
   return isLikely || (isObject(after) && Object.keys(after).every(isKnown));
 }
 

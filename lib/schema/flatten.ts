@@ -75,7 +75,7 @@ function merge(a: Shape, b: Shape): Shape {
   const also = [...(a.also ?? []), ...(b.also ?? [])];
   for (const keyword of Object.keys(a)) {
     if (!Object.hasOwn(b, keyword) || keyword === "also" || deepEqual(a[keyword], b[keyword])) continue;
-    const both = MERGES[keyword]?.(a, b);
+    const both = Object.hasOwn(MERGES, keyword) ? MERGES[keyword]?.(a, b) : undefined;
     if (both === undefined) also.push({ [keyword]: b[keyword] });
     else merged[keyword] = both;
   }

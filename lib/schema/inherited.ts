@@ -1,0 +1,40 @@
+// Most libraries read a field as `value[name]`, so a field called `constructor` or `toString` never looks absent.
+// An object that lacks such a field loses its prototype while it is validated.
+
+import { isObject } from "../base/json.js";
+import { alternatives, type Flatten, type Shape } from "./flatten.js";
+import { fieldOf, itemOf } from "./node.js";
+import type { Validation } from "./standard.js";
+
+/** An empty prototype and not `null`, so that a library's clones can be told from a transform's own objects. */
+const BARE: object = Object.freeze(Object.create(null));
+
+/** The objects in a value that lack a declared field which `Object.prototype` would supply. */
+export function findInheriting(value: unknown, shapes: Shape[], flatten: Flatten): object[] {
+  if (typeof value !== "object" || value === null) return [];
+  const members = [...new Set(shapes.flatMap(alternatives))];
+  const inner = Object.entries(value).flatMap(([key, child]) => {
+    const schemas = members.map((member) => (isObject(value) ? fieldOf(member, key) : itemOf(member, Number(key))));
+    return findInheriting(child, schemas.filter(isObject).map(flatten), flatten);
+  });
+  const declared = members.flatMap(({ properties = {}, propertyNames = true }) => [
+    ...Object.keys(properties),
+    ...(flatten(propertyNames).enum ?? []).map(String),
+  ]);
+  const inherits = isObject(value) && declared.some((name) => name in value && !Object.hasOwn(value, name));
+  return inherits ? [value, ...inner] : inner;
+}
+
+/** Validates while the objects inherit nothing. Afterwards they, and their clones in the output, are ordinary again. */
+export async function withoutPrototypes(objects: object[], validate: () => Promise<Validation>): Promise<Validation> {
+  if (objects.length === 0) return validate();
+  for (const object of objects) Object.setPrototypeOf(object, BARE);
+  const result = await validate();
+  const reached = new Set<unknown>([...objects, result]);
+  for (const value of reached) {
+    if (typeof value !== "object" || value === null) continue;
+    if (Object.getPrototypeOf(value) === BARE) Reflect.setPrototypeOf(value, Object.prototype);
+    for (const child of Object.values(value)) reached.add(child);
+  }
+  return result;
+}
