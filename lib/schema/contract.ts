@@ -8,6 +8,7 @@ import { findInheriting, withoutPrototypes } from "./inherited.js";
 import { inspect, type Problem } from "./inspect.js";
 import { COERCES, type Node, rewrite } from "./node.js";
 import { findRounded } from "./numbers.js";
+import { assertSatisfiable } from "./satisfiable.js";
 import { isSchema, toJson, validate } from "./source.js";
 import type { Issue, Repair, Schema, Validation, ValidationError } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
@@ -64,6 +65,7 @@ function build(schema: Schema): Contract {
   const { schema: wire, isWrapped, aliases, wrap, unwrap } = mapping;
   const flatten = flattener(wire);
   const root = flatten(wire);
+  assertSatisfiable(root, flatten, mapping.unwrapPath);
   const closed = withClosedUnions(schema);
 
   function findProblems(input: unknown): Problem[] {

@@ -112,6 +112,7 @@ export function typeOf(value: unknown): string {
 }
 
 export function admitsNothing(node: Node): boolean {
+  if (node.enum?.length === 0 || node.anyOf?.length === 0) return true;
   return node.not === true || (isObject(node.not) && Object.keys(node.not).length === 0);
 }
 
