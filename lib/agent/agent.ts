@@ -1,3 +1,4 @@
+import type { output } from "zod/v4/core";
 import { deepCopy } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { parseRun } from "../record/parse.js";
@@ -34,11 +35,14 @@ export function defineAgent<
 >(
   options: AgentOptions<Finish, Input, Tools, Context>,
 ): Agent<
-  OutputOf<Finish>,
+  // The same type as Zod 4 and Zod 3 spell it. While `Finish` is generic, TypeScript cannot see that they are one.
+  OutputOf<Finish> & output<Finish> & (Finish & { _output: unknown })["_output"],
   Input extends Schema ? InputOf<Input> : Conversation,
   ContextOf<Context, Tools>,
   CallOf<Tools[number]>,
-  Finish extends Schema ? OutputOf<Finish> : string
+  | (OutputOf<Finish> & output<Finish> & (Finish & { _output: unknown })["_output"])
+  // Text if there is no `finish`. A conditional type would stay unresolved for a generic one.
+  | { undefined: string }[`${Finish & undefined}`]
 >;
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);
