@@ -66,6 +66,8 @@ function convert(schema: ZodLike): unknown {
         if (def.coerce) jsonSchema[COERCES] = true;
         // With `catch` or `preprocess` the author handles null, so the guard against coercing it is off.
         if (def.type === "catch" || isPreprocess(zodSchema)) delete jsonSchema[COERCES];
+        // Zod skips this key, so its value would vanish. Undeclared, it is rejected.
+        Reflect.deleteProperty(jsonSchema.properties ?? {}, "__proto__");
         if (def.type === "string") describeFlaggedPatterns(zodSchema, jsonSchema as Node);
         if (def.type === "date" && def.coerce) Object.assign(jsonSchema, { type: "string", format: "date-time" });
         else if (def.type !== "custom" || !jsonSchema.type) refuseIfNotJson(def.type, path);

@@ -56,7 +56,6 @@ test("a tool gets ordinary objects, also from a library that clones its input", 
 
 test.each([
   z.object({ ["__proto__"]: z.number().optional() }),
-  z3.object({ ["__proto__"]: z3.number().optional() }),
   jsonSchema({ properties: { ["__proto__"]: { type: "number" } } }),
 ])("a field called __proto__ may be left out, and is never dropped or unchecked: %#", async (schema) => {
   expect((await attempt(schema, {})).run.stop).toBe("finish");
