@@ -1,47 +1,25 @@
-import { deepCopy, formatPath, isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
-import { isBlank, messageOf } from "../base/text.js";
-import { issues as phrases, slips } from "../base/wording.js";
-import { explain } from "./explain.js";
+import { messageOf } from "../base/text.js";
+import { type Checker, checker } from "./check.js";
 import { flattener } from "./flatten.js";
-import { findInheriting, withoutPrototypes } from "./inherited.js";
-import { inspect, type Problem } from "./inspect.js";
 import { COERCES, type Node, rewrite } from "./node.js";
-import { findRounded } from "./numbers.js";
 import { assertSatisfiable } from "./satisfiable.js";
-import { isSchema, toJson, validate } from "./source.js";
-import type { Issue, Repair, Schema, Validation, ValidationError } from "./standard.js";
+import { isSchema, toJson } from "./source.js";
+import type { Schema } from "./standard.js";
 import { type StrictSchema, toStrict } from "./strict.js";
-import { toWire, type Wire, WRAPPER } from "./wire.js";
-import { withClosedUnions } from "./zod-unions.js";
+import { toWire } from "./wire.js";
+
+export type { Accepted, Checked } from "./check.js";
 
 /** A user's schema, converted once: what the model is told, and the check of what it sends. */
-export interface Contract {
+export interface Contract extends Checker {
   readonly wire: Node;
   /** The same in the API's strict subset. Throws if that cannot express it. */
   strict(): StrictSchema;
-  /** Never throws: a transform that does is a rejection. */
-  check(input: unknown, repair: boolean): Promise<Checked>;
-  /** Checks a stored `payloadInput`. It was accepted once, so a number that may have been rounded passes. */
-  parseStored(value: unknown): Promise<Checked>;
   /** Between the user's value and the object that the model sends. They differ by a wrapper, or by aliased fields. */
   wrap(value: unknown): unknown;
   unwrap(input: unknown): unknown;
 }
-
-export type Checked = Accepted | { issues: Issue[] };
-
-export interface Accepted {
-  issues?: undefined;
-  /** The schema's output. */
-  value: unknown;
-  /** The JSON that produced it, repaired and unwrapped. */
-  input: unknown;
-  repairs: Repair[];
-}
-
-/** One repair can uncover another: a wrapper around a string that holds a miscased enum. */
-const REPAIR_ROUNDS = 5;
 
 /** `owner` names the option in error messages. */
 export function toContract(schema: unknown, owner: string): Contract {
@@ -61,124 +39,14 @@ export function toContract(schema: unknown, owner: string): Contract {
 }
 
 function build(schema: Schema): Contract {
-  const mapping = toWire(toJson(schema));
-  const { schema: wire, isWrapped, aliases, wrap, unwrap } = mapping;
-  const flatten = flattener(wire);
-  const root = flatten(wire);
-  assertSatisfiable(root, flatten, mapping.unwrapPath);
-  const closed = withClosedUnions(schema);
-
-  function findProblems(input: unknown): Problem[] {
-    const rounded = findRounded(input).map(
-      (path): Problem => ({ kind: "rounded", isFatal: true, path, got: valueAt(input, path), shape: root }),
-    );
-    // An open object would take the user's name for a field as an extra key, which `unwrap` would then rename.
-    const unaliased = [...aliases].flatMap(([name, alias]): Problem[] => {
-      const [got, slip] = [valueAt(input, [name]), { note: phrases.aliased(alias) }];
-      return got === undefined ? [] : [{ kind: "malformed", isFatal: true, path: [name], got, shape: root, slip }];
-    });
-    return [...findShapeProblems(input), ...rounded, ...unaliased];
-  }
-
-  function findShapeProblems(input: unknown): Problem[] {
-    const problems = inspect(input, wire, flatten);
-    if (!isWrapped || unwrap(input) !== undefined || problems[0]?.slip) return problems;
-    const isEmpty = isObject(input) && Object.keys(input).length === 0;
-    const slip = { note: slips.unwrapped(WRAPPER), fix: { slip: "wrapper", value: wrap(input) } } as const;
-    if (isEmpty) return problems.map((found) => ({ ...found, isFatal: true }));
-    return [{ kind: "malformed", isFatal: true, path: [], got: input, shape: root, slip }];
-  }
-
-  /** On a copy, so that neither a transform nor a tool can change the history. */
-  function validateCopy(input: unknown, run: (value: unknown) => Promise<Validation>): Promise<Validation> {
-    const copy = deepCopy(input);
-    const value = unwrap(copy);
-    // `jsonSchema()` reads own keys only, and Ajv compares objects with their inherited methods.
-    const inheriting = schema["~standard"].vendor === "finial" ? [] : findInheriting(copy, [root], flatten);
-    const objects = inheriting.map((object) => (object === copy ? Object(value) : object));
-    return withoutPrototypes(objects, () => run(value)).catch(thrownByTransform);
-  }
-
-  async function evaluate(input: unknown, problems: Problem[], repairs: Repair[]): Promise<Checked> {
-    const shadowed = problems.filter(({ kind }) => kind === "shadowed");
-    const plain = problems.filter(({ kind }) => kind !== "shadowed");
-    const variant = shadowed.length > 0 ? closed : undefined;
-    const result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
-    if (!result.complaints) {
-      const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
-      if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))
-        return { value: result.value, input: unwrap(input), repairs };
-      return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
-    }
-    const errors = result.complaints.map((error) => toWireError(error, mapping));
-    return { issues: explain(input, plain, errors, root, flatten) };
-  }
-
-  async function check(input: unknown, repair: boolean): Promise<Checked> {
-    if (isTooDeep(input)) return tooDeep();
-    const asSent = await evaluate(input, findProblems(input), []);
-    return asSent.issues && repair ? ((await tryRepair(input)) ?? asSent) : asSent;
-  }
-
-  async function parseStored(value: unknown): Promise<Checked> {
-    const input = wrap(value);
-    return isTooDeep(input) ? tooDeep() : evaluate(input, findShapeProblems(input), []);
-  }
-
-  async function tryRepair(input: unknown): Promise<Accepted | undefined> {
-    const repairs: Repair[] = [];
-    let repaired = input;
-    let problems = findProblems(input);
-    for (let round = 0; round < REPAIR_ROUNDS && problems.some(({ slip }) => slip?.fix); round++) {
-      repaired = applyFixes(repaired, problems, repairs);
-      if (isTooDeep(repaired)) return undefined;
-      problems = findProblems(repaired);
-    }
-    const asRepaired = repairs.length > 0 ? await evaluate(repaired, problems, repairs) : undefined;
-    return asRepaired?.issues ? undefined : asRepaired;
-  }
-
-  const sent = rewrite(wire, ({ [COERCES]: _, ...node }) => node) as Node;
-  return { wire: sent, wrap, unwrap, check, parseStored, strict: () => toStrict(wire, flatten) };
-}
-
-function tooDeep(): Checked {
-  return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
-}
-
-function thrownByTransform(thrown: unknown): Validation {
-  return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
-}
-
-/** Whether the library stripped a shadowed key. If the output has new keys, a transform may have renamed it instead. */
-function isLost({ path, shape, isLikely }: Problem, input: unknown, output: unknown): boolean {
-  const [before, after] = [input, output].map((value) => valueAt(value, path.slice(0, -1)));
-  if (path.length === 0 || Object.hasOwn(Object(after), path.at(-1) ?? "")) return false;
-  const isKnown = (key: string): boolean => [before, shape.properties].some((keys) => Object.hasOwn(Object(keys), key));
-  return isLikely || (isObject(after) && Object.keys(after).every(isKnown));
-}
-
-/** A library's error, in the names that the model sees. */
-function toWireError({ path, message, within, isBuiltIn }: ValidationError, wire: Wire): ValidationError {
-  // Ajv reports a missing dependency at the root, and names the fields only in its message.
-  const aliases = isBuiltIn && path.length === 0 ? [...wire.aliases] : [];
+  const wire = toWire(toJson(schema));
+  const flatten = flattener(wire.schema);
+  assertSatisfiable(flatten(wire.schema), flatten, wire.unwrapPath);
   return {
-    path: wire.wrapPath(path),
-    message: aliases.reduce((text, [name, alias]) => (isBlank(name) ? text : text.replaceAll(name, alias)), message),
-    within: within?.map((error) => toWireError(error, wire)),
-    isBuiltIn,
+    ...checker(schema, wire, flatten),
+    wire: rewrite(wire.schema, ({ [COERCES]: _, ...node }) => node) as Node,
+    strict: () => toStrict(wire.schema, flatten),
+    wrap: wire.wrap,
+    unwrap: wire.unwrap,
   };
-}
-
-function applyFixes(input: unknown, problems: Problem[], repairs: Repair[]): unknown {
-  const box = { value: deepCopy(input) };
-  for (const { path, slip, kind } of problems) {
-    if (!slip?.fix || kind === "shadowed") continue;
-    const steps = ["value", ...path];
-    const [parent, key] = [Object(valueAt(box, steps.slice(0, -1))), steps.at(-1) ?? ""];
-    if (slip.fix.value === undefined) delete parent[key];
-    else parent[key] = slip.fix.value;
-    repairs.push({ path: formatPath(path), slip: slip.fix.slip });
-  }
-  return box.value;
 }
