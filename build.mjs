@@ -7,6 +7,7 @@ import { build } from "rolldown";
 const entries = [
   "index",
   "schema/json-schema",
+  "model/openai/index",
   "testing/index",
   "dataset/index",
   "batch/index",
@@ -17,7 +18,7 @@ const entries = [
 // Two chunks make up the main import, so that reading results does not load the SDK.
 const groups = [
   { name: "record", test: /lib[\\/](base|record|report[\\/](summary|counter|findings))\b/ },
-  { name: "agent", test: /lib[\\/](agent|loop|model|schema(?![\\/]json-schema))\b/ },
+  { name: "agent", test: /lib[\\/](agent|loop|model(?![\\/]openai)|schema(?![\\/]json-schema))\b/ },
 ];
 
 // Bundled, so that the main import opens no more packages. zod-to-json-schema alone is forty files.

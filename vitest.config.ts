@@ -9,6 +9,15 @@ export default defineConfig({
       {
         test: { ...shared, name: "unit", include: ["spec/**/*.spec.ts"], exclude: ["spec/{integration,data,live}/**"] },
       },
+      ...["chat", "responses"].map((wire) => ({
+        test: {
+          ...shared,
+          name: wire,
+          include: ["spec/loop/{final-call,finishing,promises,stops,tools}.spec.ts", "spec/agent/resume.spec.ts"],
+          env: { FINIAL_WIRE: wire },
+          setupFiles: ["spec/support/messages-only.ts"],
+        },
+      })),
       { test: { ...shared, name: "data", include: ["spec/data/*.spec.ts"] } },
       { test: { ...shared, name: "live", include: ["spec/live/*.spec.ts"] } },
       {

@@ -1,6 +1,7 @@
 import type { output } from "zod/v4/core";
 import { deepCopy } from "../base/json.js";
 import { assert } from "../base/misuse.js";
+import type { Client } from "../model/client.js";
 import { parseRun } from "../record/parse.js";
 import { type Call, hasPayload, type Run } from "../record/run.js";
 import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
@@ -32,8 +33,9 @@ export function defineAgent<
   Input extends Schema | undefined = undefined,
   const Tools extends readonly AnyTool[] = [],
   Context = unknown,
+  C extends Client = Client,
 >(
-  options: AgentOptions<Finish, Input, Tools, Context>,
+  options: AgentOptions<Finish, Input, Tools, Context, C>,
 ): Agent<
   // The same type as Zod 4 and Zod 3 spell it. While `Finish` is generic, TypeScript cannot see that they are one.
   OutputOf<Finish> & output<Finish> & (Finish & { _output: unknown })["_output"],

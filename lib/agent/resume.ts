@@ -6,12 +6,14 @@ import { messageOf } from "../base/text.js";
 import { calling } from "../base/wording.js";
 import { runLoop } from "../loop/loop.js";
 import { LostInput } from "../loop/payload.js";
+import type { Model } from "../loop/plan.js";
 import { RunState } from "../loop/state.js";
-import { blocksOf, isThinking, toolUses, unansweredServerCalls, withoutBlocks } from "../record/content.js";
+import { blocksOf, isBoundThinking, toolUses, unansweredServerCalls, withoutBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
 import { isResult, register } from "../record/results.js";
-import { type Checkpoint, hasPayload, type Message, type Run } from "../record/run.js";
+import { type Checkpoint, hasPayload, type Message, type Progress, type Run } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
+import { totalTokens } from "../record/usage.js";
 import type { Definition } from "./definition.js";
 import { firstCheckpoint, type Mode, parseInput, RUN_OPTIONS, type Task, toSettings, userMessage } from "./start.js";
 import type { ResumeOptions } from "./types.js";
@@ -22,7 +24,7 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
     plan.finish,
     "This result has a payload, and this agent has no `finish` schema to read it with. Use parseRun().",
   );
-  const checked = await plan.finish.check(plan.finish.wrap(run.payloadInput), false);
+  const checked = await plan.finish.parseStored(run.payloadInput);
   const faults = checked.issues?.map(({ path, message }) => `${path}: ${message}`).join("\n");
   assert(
     !checked.issues,
@@ -55,25 +57,48 @@ export async function resume(
   const { startedAt, usage, costUsd, turns, calls, progress } = record;
   // Thinking is bound to the system prompt and tools that it was written under.
   const isUnbound = fresh.fingerprint !== record.fingerprint;
-  const messages = sendable(isUnbound ? withoutBlocks(record.messages, isThinking) : record.messages);
-  const finalCall = plan.format ? progress.finalCall : undefined;
-  const carried = { id: options.id ?? record.id, startedAt, messages, usage, costUsd, turns, calls };
-  let state = new RunState({ ...fresh, ...carried, progress: { ...progress, finalCall } }, plan.finishName);
+  const messages = sendable(isUnbound ? withoutBlocks(record.messages, isBoundThinking) : record.messages);
+  const fallback = keptFallback(record, settings.models, options.model);
+  const model = settings.models[fallback?.index ?? 0];
+  const finalCall = model?.format ? progress.finalCall : undefined;
+  const carried = {
+    id: options.id ?? record.id,
+    model: record.model,
+    startedAt,
+    messages,
+    usage,
+    costUsd,
+    turns,
+    calls,
+  };
+  let state = new RunState({ ...fresh, ...carried, progress: { ...progress, finalCall, fallback } }, plan.finishName);
 
   if (message !== undefined) {
     state = new RunState(followUp(state, fresh, userMessage(message, "`message`")), plan.finishName);
   } else {
     assert(
-      costUsd !== undefined || !Number.isFinite(settings.limits.costUsd),
+      costUsd !== undefined || totalTokens(usage) === 0 || !Number.isFinite(settings.limits.costUsd),
       `\`limits.costUsd\` needs the price of ${record.model}, which this run did not have when it began.`,
     );
     if (approvals && progress.open?.kind === "calls") {
       state.addApprovals(Object.entries(deepCopy(approvals)).map(([id, approval]) => ({ id, approval })));
     }
     if (run?.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
+    if (model?.name !== record.model) state.changeModel(fallback);
   }
   const input = task ? task.input : await inputOf(definition, record);
   return runLoop(plan, { ...settings, ...mode, input }, state);
+}
+
+/** A run never goes back up its list of fallbacks, unless it is given a model that it did not begin with. */
+function keptFallback(
+  { model, progress: { fallback } }: Checkpoint,
+  models: readonly Model[],
+  given: string | undefined,
+): Progress["fallback"] {
+  const entry = fallback && models[fallback.index];
+  const isSameList = fallback?.from === models[0]?.name || (given === undefined && entry?.name === model);
+  return entry && isSameList ? fallback : undefined;
 }
 
 /** A new run that has the earlier one's conversation and calls. */
@@ -83,7 +108,9 @@ function followUp(earlier: RunState, fresh: Checkpoint, message: Message): Check
   const unanswered = unansweredServerCalls(messages.flatMap(blocksOf));
   // Only the API can answer its own tools, and it takes no new user message until it has.
   const history =
-    unanswered.size > 0 ? withoutBlocks(messages, (block) => unanswered.has(block) || isThinking(block)) : messages;
+    unanswered.size > 0
+      ? withoutBlocks(messages, (block) => unanswered.has(block) || isBoundThinking(block))
+      : messages;
   const { container, inputMessages } = progress;
   return {
     ...fresh,

@@ -17,7 +17,9 @@ import { sendable } from "../record/sendable.js";
 import { NO_USAGE } from "../record/usage.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
-import { assertContext, assertPrice, checkClientAndSystem, type Definition, mergeLimits } from "./definition.js";
+import { assertContext, type Definition } from "./definition.js";
+import { assertPrices } from "./models.js";
+import { checkClientAndSystem, mergeLimits } from "./options.js";
 import type { RunOptions } from "./types.js";
 
 export const RUN_OPTIONS = [
@@ -25,6 +27,7 @@ export const RUN_OPTIONS = [
   "context",
   "limits",
   "client",
+  "model",
   "system",
   "id",
   "labels",
@@ -109,7 +112,7 @@ export function start(definition: Definition, task: Task, options: RunOptions, m
 
 export function firstCheckpoint(
   plan: Plan,
-  { system }: Settings,
+  { system, models: [model] }: Settings,
   { id, labels }: RunOptions,
   messages: readonly Message[],
   input: unknown,
@@ -118,13 +121,13 @@ export function firstCheckpoint(
     version: VERSION,
     id: id ?? crypto.randomUUID(),
     labels: { ...labels },
-    model: plan.model,
+    model: model.name,
     startedAt: new Date().toISOString(),
-    fingerprint: fingerprintOf([systemBlocks(system), plan.declarations]),
+    fingerprint: fingerprintOf([systemBlocks(system), model.tools]),
     input,
     messages,
     usage: NO_USAGE,
-    costUsd: priceOf(plan.model, plan.prices) ? 0 : undefined,
+    costUsd: priceOf(model.name, plan.prices) ? 0 : undefined,
     turns: [],
     calls: [],
     progress: { rejections: 0, reminders: 0, cutOffs: 0 },
@@ -134,8 +137,7 @@ export function firstCheckpoint(
 }
 
 export function toSettings(definition: Definition, options: RunOptions): Settings {
-  const { plan } = definition;
-  const { signal, context, system, onEvent, onCheckpoint } = options;
+  const { model, signal, context, system, onEvent, onCheckpoint } = options;
   checkClientAndSystem(options);
   checkLabels(options);
   assertContext(definition, context);
@@ -144,15 +146,18 @@ export function toSettings(definition: Definition, options: RunOptions): Setting
     "`signal` must be an AbortSignal, such as `controller.signal`.",
   );
   assert(!options.parent || options.parent.signal, "`parent` must be the second argument of a tool's `run`.");
+  assert(model === undefined || (typeof model === "string" && model !== ""), "`model` must be a model's name.");
   assertType("onEvent", onEvent, "function");
   assertType("onCheckpoint", onCheckpoint, "function");
   const parent = sessionOf(options.parent);
   for (let above = parent; above; above = above.settings.parent)
-    assertPrice(plan, "The parent's `limits.costUsd`", above.settings.limits.costUsd);
+    assertPrices(definition, "The parent's `limits.costUsd`", above.settings.limits.costUsd, model);
+  const limits = mergeLimits(definition.limits, options.limits);
+  assertPrices(definition, "`limits.costUsd`", limits.costUsd, model);
   return {
-    client: options.client ?? definition.client(),
+    models: definition.models.forRun(options.client ?? definition.client(), model),
     system: wellFormed(system) ?? definition.system,
-    limits: mergeLimits(plan, definition.limits, options.limits),
+    limits,
     context,
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
     parent,

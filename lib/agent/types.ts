@@ -2,7 +2,7 @@ import type Anthropic from "@anthropic-ai/sdk";
 import type { RunEvent } from "../loop/events.js";
 import type { Evidence, Limits, ToolContext } from "../loop/plan.js";
 import type { Params } from "../model/anthropic/request.js";
-import type { Client } from "../model/client.js";
+import type { Client, OtherApiClient } from "../model/client.js";
 import type { Price } from "../model/prices.js";
 import type { System } from "../model/provider.js";
 import type {
@@ -11,6 +11,7 @@ import type {
   Call,
   Checkpoint,
   FailedCall,
+  FallbackStop,
   FinalCallStop,
   Message,
   Run,
@@ -31,16 +32,35 @@ export type Conversation = string | readonly Message[];
 
 type Verdict = string | boolean | null | undefined;
 
+type ParamsOf<C> = C extends OtherApiClient ? C["~params"] : Params;
+
+/** A model that takes over a run, on the same history. */
+type Fallback<C> = {
+  model: Anthropic.Model;
+  /** The stops at which it takes over. By default, an `api_error` that is retryable. */
+  on?: readonly FallbackStop[] | undefined;
+} & (
+  | { client?: undefined; params?: ParamsOf<C> | undefined }
+  | { client: OtherApiClient; params?: ParamsOf<OtherApiClient> | undefined }
+  | { client: Client | undefined; params?: Params | undefined }
+);
+
 /** The options of `defineAgent`. */
 export interface AgentOptions<
   Finish extends Schema | undefined = Schema | undefined,
   Input extends Schema | undefined = Schema | undefined,
   Tools extends readonly AnyTool[] = readonly AnyTool[],
   Context = unknown,
+  C extends Client = Client,
 > {
   model: Anthropic.Model;
-  /** Any SDK client: first-party, Bedrock, Vertex or Foundry. By default `new Anthropic()`, made at first use. */
-  client?: Client | undefined;
+  /** Any SDK client, Bedrock's, Vertex's and Foundry's too, or one from `finial/openai`. By default `new Anthropic()`. */
+  client?: C | undefined;
+  /**
+   * Models that take over, in this order, when the run would end with a stop in their `on`. No tool runs again.
+   * An entry's `client` defaults to the run's, and its `params` to the agent's if the client is the same.
+   */
+  fallback?: readonly (Anthropic.Model | Fallback<NoInfer<C>>)[] | undefined;
   system?: System | undefined;
   /** Your tools, and the API's server tools. */
   tools?: Tools;
@@ -99,7 +119,7 @@ export interface AgentOptions<
   /** Prices by model, over the built-in table. */
   prices?: Readonly<Record<string, Price>> | undefined;
   /** Other request fields, such as `thinking`, `output_config.effort` or `metadata`. */
-  params?: Params | undefined;
+  params?: ParamsOf<NoInfer<C>> | undefined;
 }
 
 interface CommonRunOptions<P, C extends Call> {
@@ -108,6 +128,8 @@ interface CommonRunOptions<P, C extends Call> {
   /** Merged over the agent's, key by key. */
   limits?: Limits | undefined;
   client?: Client | undefined;
+  /** In place of the agent's own. A run that is resumed on another model has fresh allowances. */
+  model?: Anthropic.Model | undefined;
   /** Replaces the agent's system prompt. */
   system?: System | undefined;
   /** The run's id. By default a random UUID. */

@@ -110,6 +110,12 @@ export const calling = {
 export const history = {
   noResult: "No result was recorded for this call.",
   strayResult: "The result of an earlier tool call:",
+  error: (text: string): string => `Error: ${text}`,
+  mediaFollows: "The result is attached to the next message.",
+  mediaOf: (id: string): string => `Attached to the result of the call ${id}:`,
+  afterResults: "I have read the results.",
+  format: (schema: string): string =>
+    `Write your final answer as one JSON object that fits this JSON Schema: ${schema}`,
   leftOut: (kind: string): string => `(Content of type ${kind} cannot be shown here.)`,
   link: (name: string, uri: string): string => `A link to the resource ${name}: ${uri}`,
 };

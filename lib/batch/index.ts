@@ -1,6 +1,7 @@
 import { isObject } from "../base/json.js";
 import { assert, assertAmount, assertCount, assertOptions, assertType } from "../base/misuse.js";
 import { BATCHING, type Client } from "../model/client.js";
+import { PROVIDER } from "../model/providers.js";
 import { Batcher } from "./batcher.js";
 import type { Batches, BatchOptions } from "./types.js";
 
@@ -18,6 +19,10 @@ const OPTIONS = ["pollMs", "gatherMs", "journal", "retries", "maxRequests", "max
  * await runDataset(agent, rows, { out: "results.jsonl", client, concurrency: 10_000 });
  */
 export function batchClient(client: Client, options: BatchOptions = {}): Client {
+  assert(
+    !(PROVIDER in Object(client)),
+    "Message Batches are Claude's alone: chatClient() and responsesClient() cannot be batched. Run without `--batch` or batchClient().",
+  );
   const batches: unknown = Reflect.get(Object(client?.messages), "batches");
   assert(
     isObject(batches),

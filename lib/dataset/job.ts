@@ -254,7 +254,7 @@ class Job {
     return {
       ...this.#counts,
       stops: { ...this.#stops },
-      costUsd: knownUsd > 0 || priceOf(definition.plan.model, definition.plan.prices) ? knownUsd : undefined,
+      costUsd: knownUsd > 0 || priceOf(definition.models.names[0], definition.plan.prices) ? knownUsd : undefined,
       ...(isPartial && { hasUnknownCost: true }),
       pausedUntil: throttle.pausedUntil > Date.now() ? throttle.pausedUntil : undefined,
     };

@@ -1,4 +1,6 @@
-import { assertContext, assertPrice, checkClientAndSystem, type Definition } from "../agent/definition.js";
+import { assertContext, type Definition } from "../agent/definition.js";
+import { assertPrices } from "../agent/models.js";
+import { checkClientAndSystem } from "../agent/options.js";
 import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
 import { STOPS } from "../record/run.js";
 import type { DatasetOptions } from "./types.js";
@@ -16,7 +18,7 @@ export function checkOptions(definition: Definition, options: DatasetOptions): v
   for (const name of ["concurrency", "limit"] as const) assertCount(name, options[name], 1);
   for (const name of ["maxCost", "graceMs"] as const) assertAmount(name, options[name]);
   for (const name of ["onProgress", "onProblem"] as const) assertType(name, options[name], "function");
-  assertPrice(definition.plan, "A cost cap", options.maxCost);
+  assertPrices(definition, "A cost cap", options.maxCost);
   assert(Array.isArray(redo), "`redo` must be a list of stops.");
   for (const stop of redo) assertOneOf("redo", stop, STOPS);
 }

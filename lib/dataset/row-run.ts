@@ -100,6 +100,8 @@ class RowDriver implements Driver {
         }
         if (signal.aborted) return outcome;
         const { kind, error, retryAfterMs } = outcome;
+        // Another model can answer at once, so there is nothing to wait for or to halt.
+        if (kind !== "transient" && !batching && request.hasFallback(outcome)) return outcome;
         if (this.#mustSuspend(outcome, request)) return this.#suspend();
         if (kind !== "rate_limit" || batching?.isRequestError(outcome.cause)) {
           if (!error.retryable || failures >= (client.maxRetries ?? SDK_RETRIES)) return outcome;

@@ -9,7 +9,7 @@ import { failedCall } from "../record/tool-result.js";
 import { listNames } from "../schema/describe.js";
 import { rejectionText } from "../schema/explain.js";
 import { execute, type ReadyCall } from "./execute.js";
-import { applyVerdict, checkPayload, rejectWith, type Verdict } from "./payload.js";
+import { applyVerdict, checkInput, checkPayload, rejectWith, type Verdict } from "./payload.js";
 import { invokeCallback, type Session } from "./session.js";
 
 /** A call that is ready to run, or the answer of one that will not. */
@@ -45,13 +45,15 @@ export async function actOnCalls(session: Session): Promise<Ending | undefined> 
 /** There is no verdict if there is no finish, or if it is deferred until the other calls have their results. */
 async function checkFinishes(session: Session, finishes: ToolUse[], hasOthers: boolean): Promise<Verdict | undefined> {
   const { finish, finishName, finishWithOthers } = session.plan;
-  const { turns, messages } = session.state.current;
+  const { turns, messages, progress } = session.state.current;
   const [first] = finishes;
   if (!first || !finish) return undefined;
   if (finishes.some(({ input }) => !deepEqual(input, first.input)))
     return rejectWith(first.input, finishing.conflicting);
   if (!hasOthers || finishWithOthers === "accept") return checkPayload(session, finish, first.input);
-  const previous = turns.findLast(({ decision }) => !["open", "retry", "continue"].includes(decision));
+  const previous = turns
+    .slice(progress.earlierTurns)
+    .findLast(({ decision }) => !["open", "retry", "continue"].includes(decision));
   const names = usesOf(messages, previous).map(({ name }) => name);
   const didSoBefore = names.some((name) => name === finishName) && names.some((name) => name !== finishName);
   return didSoBefore ? rejectWith(first.input, finishing.withOthers) : undefined;
@@ -89,12 +91,12 @@ async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared
 
   if (!tool) {
     const names = [...plan.tools.keys(), ...(plan.finishName ? [plan.finishName] : [])];
-    return refuse(calling.unknown(truncate(use.name, 130), listNames(names)));
+    return refuse(calling.unknown(truncate(use.name, 130), listNames(names, use.name)));
   }
   if (mayHaveRun && !tool.idempotent) return refuse(calling.outcomeUnknown);
   const approval = approvals.findLast(({ id }) => id === use.id)?.approval;
   if (approval && approval !== true) return refuse(calling.denied(approval.deny));
-  const checked = await tool.contract.check(use.input, plan.repair);
+  const checked = await checkInput(tool.contract, use.input, plan.repair);
   return checked.issues ? refuse(rejectionText(checked.issues, rejection.callAgain(use.name))) : { use, tool, checked };
 }
 

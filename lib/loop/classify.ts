@@ -25,8 +25,8 @@ const STREAM_RETRIES = 2;
 
 /** What a reply means. The stop reason is read first, so nothing is ever taken from a turn that broke off. */
 export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalCall }: Situation): Decision {
-  const { stopReason, stopDetails, content, failure } = reply;
-  const texts = textsOf(content);
+  const { stopReason, stopDetails, content, failure, narration = [] } = reply;
+  const texts = textsOf(content).filter((text) => !narration.includes(text));
   const hasCalls = toolUses(content).length > 0;
   const retry = (reason: string): Decision => ({ name: "retry", discardReason: reason });
   const stop = (stop: Stop): Decision => {
@@ -35,7 +35,9 @@ export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalC
   };
 
   if (failure) {
-    return failure.error.retryable && breaksIn(turns) < STREAM_RETRIES ? retry(BROKEN_STREAM) : stop("api_error");
+    return reply.brokeOff && failure.error.retryable && breaksIn(turns) < STREAM_RETRIES
+      ? retry(BROKEN_STREAM)
+      : stop("api_error");
   }
   switch (stopReason) {
     case "tool_use":

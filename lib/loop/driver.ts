@@ -1,5 +1,5 @@
 import type { Client } from "../model/client.js";
-import type { ModelRequest, Outcome, SendOptions } from "../model/provider.js";
+import type { Failure, ModelRequest, Outcome, SendOptions } from "../model/provider.js";
 import type { Delta } from "../record/delta.js";
 
 /**
@@ -24,6 +24,8 @@ export interface PendingRequest extends Pick<ModelRequest, "body" | "costOf"> {
   readonly step: number;
   /** Aborts when the run is halted. */
   readonly signal: AbortSignal;
+  /** Whether another model would take over if the request ended so. */
+  hasFallback(failure: Failure): boolean;
   send(options?: SendOptions): Promise<Outcome>;
 }
 

@@ -13,8 +13,9 @@ import { traceRun } from "./tracing.js";
 
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
 export function runLoop(plan: Plan, settings: Settings, state: RunState): Promise<Run> {
-  return traceRun(state.current, providerOf(settings.client).name, async () => {
-    const session = new Session(plan, settings, state);
+  const session = new Session(plan, settings, state);
+  const { name: model, client } = session.model;
+  return traceRun({ ...state.current, model }, providerOf(client).name, async () => {
     await session.untilHalted(() => loop(session)).catch((thrown) => state.end(endingOf(session, thrown)));
     const run = register(state.toResult(), plan);
     session.emit({ type: "stop", stop: run.stop, run });
@@ -24,15 +25,26 @@ export function runLoop(plan: Plan, settings: Settings, state: RunState): Promis
 
 /** Acts on the reply that is open. If none is, checks the limits and pays for the next. */
 async function loop(session: Session): Promise<void> {
-  const { plan, state } = session;
+  const { state } = session;
   while (!state.ending) {
     session.throwIfHalted();
-    const { open, finalCall } = state.current.progress;
+    const { open } = state.current.progress;
     const ending = open ? await act(session, open) : (checkLimits(session) ?? (await step(session)));
     if (session.isSuspended) state.end({ stop: "interrupted" });
-    else if (ending && !finalCall && plan.finalCallAfter.includes(ending.stop)) state.startFinalCall(ending);
-    else if (ending) state.end(ending);
+    else if (ending) await endOrRecover(session, ending);
   }
+}
+
+async function endOrRecover(session: Session, ending: Ending): Promise<void> {
+  const { plan, state, settings } = session;
+  const index = session.fallbackFor(ending);
+  if (index !== undefined) {
+    if (ending.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
+    state.changeModel({ index, from: settings.models[0].name });
+    await session.checkpoint();
+  } else if (!state.current.progress.finalCall && plan.finalCallAfter.includes(ending.stop)) {
+    state.startFinalCall(ending);
+  } else state.end(ending);
 }
 
 async function act(session: Session, open: Open): Promise<Ending | undefined> {
@@ -46,9 +58,9 @@ async function act(session: Session, open: Open): Promise<Ending | undefined> {
   }
 }
 
-function endingOf({ state, settings }: Session, thrown: unknown): Ending {
+function endingOf({ state, model }: Session, thrown: unknown): Ending {
   if (state.ending) return state.ending;
   if (!(thrown instanceof CallbackError)) throw thrown;
-  const { name, message } = toRunError(thrown.cause, false, settings.client);
+  const { name, message } = toRunError(thrown.cause, false, model.client);
   return { stop: "callback_error", error: { name, message: `${thrown.message}: ${message}`, retryable: false } };
 }

@@ -3,8 +3,9 @@
 import { deepCopy, deepFreeze, isTooDeep, tryParseJson, valueAt, withoutUndefined } from "../base/json.js";
 import { isBlank, truncate } from "../base/text.js";
 import { finishing, rejection } from "../base/wording.js";
+import { INVALID_ARGUMENTS } from "../record/content.js";
 import type { Ending, Message, Rejected } from "../record/run.js";
-import type { Contract } from "../schema/contract.js";
+import type { Checked, Contract } from "../schema/contract.js";
 import { preview } from "../schema/describe.js";
 import { rejectionText } from "../schema/explain.js";
 import { invokeCallback, type Session } from "./session.js";
@@ -14,9 +15,16 @@ export type Verdict = { ending: Ending; rejected?: undefined } | { rejected: Rej
 /** Stands in for an input that could not be restored. */
 export class LostInput extends Error {}
 
+/** Arguments that were no JSON object never reach the schema, which might take or repair them. */
+export async function checkInput(contract: Contract, input: unknown, repair: boolean): Promise<Checked> {
+  const text = valueAt(input, [INVALID_ARGUMENTS]);
+  if (typeof text !== "string") return contract.check(input, repair);
+  return { issues: [{ path: "", message: finishing.notJson(preview(text)) }] };
+}
+
 /** The only way to a payload: the schema, then `verify`. */
 export async function checkPayload(session: Session, contract: Contract, input: unknown): Promise<Verdict> {
-  const checked = await contract.check(input, session.plan.repair);
+  const checked = await checkInput(contract, input, session.plan.repair);
   session.throwIfHalted();
   if (checked.issues) return { rejected: { input, issues: checked.issues } };
 

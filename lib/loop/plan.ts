@@ -2,6 +2,7 @@
 
 import type Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../base/json.js";
+import type { Client } from "../model/client.js";
 import type { Prices } from "../model/prices.js";
 import type { Prompt } from "../model/provider.js";
 import type { Call, Message, Stop } from "../record/run.js";
@@ -49,15 +50,27 @@ export interface PlannedTool {
   run(input: unknown, about: ToolContext): unknown;
 }
 
-export interface Plan {
-  readonly model: string;
-  readonly prices: Prices;
+export interface Declarations {
+  /** The user's, the API's own and the finish tool. */
+  readonly tools: readonly Anthropic.ToolUnion[];
+  /** The schema of the result, if any request asks for it as a format. */
+  readonly format: JsonObject | undefined;
+}
+
+/** A model that a run may ask, with the agent's schemas as its API takes them. */
+export interface Model extends Declarations {
+  readonly name: string;
+  readonly client: Client;
   readonly params: object;
+  /** For a fallback: the stops at which it takes over. By default, an `api_error` that is retryable. */
+  readonly on: readonly Stop[] | undefined;
+}
+
+export interface Plan {
+  readonly prices: Prices;
   readonly maxTokens: number;
   readonly maxTokensCeiling: number;
   readonly tools: ReadonlyMap<string, PlannedTool>;
-  /** The tools as the model is told of them: the user's, the API's own and the finish tool. */
-  readonly declarations: readonly Anthropic.ToolUnion[];
   readonly parallelTools: boolean;
   readonly cache: Prompt["cache"];
   readonly repair: boolean;
@@ -66,7 +79,6 @@ export interface Plan {
   readonly finish: Contract | undefined;
   /** The finish tool's name, if there is one. */
   readonly finishName: string | undefined;
-  readonly format: JsonObject | undefined;
   readonly finalCallAfter: readonly Stop[];
   readonly finishWithOthers: "defer" | "accept";
   readonly reminders: number;

@@ -2,17 +2,17 @@
 
 import { deepFreeze } from "../base/json.js";
 import { onAbort, setTimer } from "../base/waiting.js";
-import type { Client } from "../model/client.js";
 import type { Reply, System } from "../model/provider.js";
-import type { Checkpoint } from "../record/run.js";
+import type { Checkpoint, Ending } from "../record/run.js";
 import type { Driver } from "./driver.js";
 import type { RunEvent } from "./events.js";
-import type { Limits, Plan } from "./plan.js";
+import type { Limits, Model, Plan } from "./plan.js";
 import type { RunState } from "./state.js";
 
 /** The caller's options, checked and merged with the agent's. */
 export interface Settings {
-  readonly client: Client;
+  /** The run's own model, then its fallbacks. */
+  readonly models: readonly [Model, ...Model[]];
   readonly system: System | undefined;
   readonly limits: Limits & { steps: number; rejections: number; repeats: number };
   /** The input as `verify` gets it. */
@@ -59,6 +59,21 @@ export class Session {
   /** Aborts when the run is halted, with the `Halt` as its reason. */
   get signal(): AbortSignal {
     return this.#controller.signal;
+  }
+
+  /** The model in use. */
+  get model(): Model {
+    const { models } = this.settings;
+    return models[this.state.current.progress.fallback?.index ?? 0] ?? models[0];
+  }
+
+  /** The index of the next model that would take over from this ending, if there is one. */
+  fallbackFor({ stop, error }: Ending): number | undefined {
+    const { fallback, finalCall } = this.state.current.progress;
+    const takesOver = ({ on }: Model): boolean => (on ? on.includes(stop) : stop === "api_error" && !!error?.retryable);
+    const index = this.settings.models.findIndex((model, at) => at > (fallback?.index ?? 0) && takesOver(model));
+    // A final call that follows another stop comes last.
+    return index < 0 || finalCall?.after ? undefined : index;
   }
 
   /** Settles with `work`, or at once when the run is halted, whatever `work` is waiting for. */

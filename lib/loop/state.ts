@@ -9,12 +9,13 @@ import { afterFinalCall } from "../record/final-call.js";
 import type { Call, Checkpoint, Ending, Message, OpenCalls, Progress, Run, Turn, Usage } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { failedCall, toToolResult } from "../record/tool-result.js";
-import { addUsage, knownCostOf } from "../record/usage.js";
+import { addUsage, knownCostOf, totalTokens } from "../record/usage.js";
 import type { Repair } from "../schema/standard.js";
 import type { Decision } from "./classify.js";
 
 /** Entries are replaced and never changed, so that a checkpoint can share them. */
 interface Data extends Checkpoint {
+  model: string;
   messages: Message[];
   turns: Turn[];
   calls: Call[];
@@ -66,10 +67,11 @@ export class RunState {
   /** Allowed after a halt too, when a child agent counts the reply that was cut short. */
   addSpend(usage: Usage, costUsd: number | undefined): void {
     const data = this.#data;
+    const wasKnown = data.costUsd !== undefined || totalTokens(data.usage) === 0;
     data.usage = addUsage(data.usage, usage);
     const known = knownCostOf(data) + (costUsd ?? 0);
     // A cost that is unknown once stays unknown, but budgets still need the part that is known.
-    if (data.costUsd !== undefined && costUsd !== undefined) data.costUsd = known;
+    if (wasKnown && costUsd !== undefined) data.costUsd = known;
     else [data.costUsd, data.progress.knownCostUsd] = [undefined, known || undefined];
   }
 
@@ -92,7 +94,9 @@ export class RunState {
     if (isKept && !progress.finalCall) this.#append([{ role: "assistant", content: reply.content }]);
     const turn: Turn = withoutUndefined({
       requestId: reply.requestId,
+      model: reply.model,
       usage: reply.usage,
+      costUsd: reply.costUsd,
       ms,
       apiStopReason: reply.apiStopReason,
       decision: decision.name,
@@ -107,6 +111,18 @@ export class RunState {
     progress.open = decision.open;
     this.#saved.open = undefined;
     return turn;
+  }
+
+  /** Comes before each request, so that `model` is always the last one asked. */
+  askModel(model: string): void {
+    this.#edit().model = model;
+  }
+
+  /** Another model starts with fresh allowances. Steps, tokens and cost are the run's, and carry on. */
+  changeModel(fallback: Progress["fallback"]): void {
+    const { progress, turns } = this.#edit();
+    Object.assign(progress, { fallback, rejections: 0, reminders: 0, cutOffs: 0, earlierTurns: turns.length });
+    if (progress.open?.kind === "stop") progress.open = undefined;
   }
 
   /** Goes back to the last output cap that the model took. */
@@ -246,7 +262,8 @@ export class RunState {
     // A text reply that a halt left unhandled stays open, so that `resume` need not pay for it again.
     if (after || progress.open?.kind === "stop" || ending.output !== undefined) progress.open = undefined;
     // `resume` continues the loop and not a final call that followed a stop, so that call's rejections must not count.
-    if (after) progress.rejections -= attempts.filter(({ role }) => role === "user").length;
+    if (after)
+      progress.rejections = Math.max(0, progress.rejections - attempts.filter(({ role }) => role === "user").length);
     if (after || ending.stop === "finish") progress.finalCall = undefined;
     const outcome = after ? afterFinalCall(after, ending) : ending;
     // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.

@@ -29,6 +29,7 @@ export async function step(session: Session): Promise<Ending | undefined> {
   session.emit({ type: "step", step: turns.length + 1 });
   session.throwIfHalted();
 
+  state.askModel(session.model.name);
   const prompt = nextPrompt(session);
   const askedAt = performance.now();
   let soFar: (() => Reply) | undefined;
@@ -54,17 +55,17 @@ export async function step(session: Session): Promise<Ending | undefined> {
   return undefined;
 }
 
-function nextPrompt({ plan, state, settings }: Session): Prompt {
+function nextPrompt({ plan, state, settings, model }: Session): Prompt {
   const { messages, progress } = state.current;
   const { finalCall, cutOffs, container } = progress;
   return {
-    model: plan.model,
-    params: plan.params,
+    model: model.name,
+    params: model.params,
     prices: plan.prices,
     system: settings.system,
-    tools: plan.declarations,
+    tools: model.tools,
     isFinalCall: finalCall !== undefined,
-    format: finalCall || plan.exit === "format" ? plan.format : undefined,
+    format: finalCall || plan.exit === "format" ? model.format : undefined,
     messages: finalCall ? [transcriptMessage(messages), ...finalCall.attempts] : messages,
     maxTokens: Math.min(plan.maxTokens * 2 ** cutOffs, plan.maxTokensCeiling),
     cache: finalCall && plan.cache === "conversation" ? "prefix" : plan.cache,
@@ -74,14 +75,20 @@ function nextPrompt({ plan, state, settings }: Session): Prompt {
 
 /** Resolves to nothing if the driver has suspended the run. */
 async function send(session: Session, prompt: Prompt, onStart: SendOptions["onStart"]): Promise<Outcome | undefined> {
-  const { state, signal } = session;
-  const { client, driver, streaming, parentCallId } = session.settings;
+  const {
+    state,
+    signal,
+    model: { client },
+  } = session;
+  const { driver, streaming, parentCallId } = session.settings;
   const request = providerOf(client).prepare(prompt);
   const listener = streaming ? toListener(session, prompt) : undefined;
   const send = (own?: SendOptions): Promise<Outcome> => request.send({ signal, listener, onStart, ...own });
   if (!driver) return send();
   const step = state.current.turns.length;
+  const hasFallback = (failure: Failure): boolean => session.fallbackFor(endingOf(failure)) !== undefined;
   const outcome = await driver.send({
+    hasFallback,
     ...request,
     client,
     maxTokens: prompt.maxTokens,
@@ -107,7 +114,8 @@ function record(session: Session, reply: Reply, decision: Decision, askedAt: num
 }
 
 /** Removes the cause from the conversation, so that the loop asks again, or else ends the run. */
-function onFailure({ state }: Session, { kind, error }: Failure): Ending | undefined {
+function onFailure({ state }: Session, failure: Failure): Ending | undefined {
+  const { kind, error } = failure;
   const { messages, turns, progress } = state.current;
   if (kind === "thinking_unbound" && messages.flatMap(blocksOf).some(isThinking)) {
     state.replaceMessages(0, withoutBlocks(messages, isThinking));
@@ -123,6 +131,10 @@ function onFailure({ state }: Session, { kind, error }: Failure): Ending | undef
     state.undoDoubling();
     return withoutUndefined({ stop: "max_tokens", error, partial: partialOf(turns.at(-1)?.discarded) });
   }
+  return endingOf(failure);
+}
+
+function endingOf({ kind, error }: Failure): Ending {
   return { stop: kind === "too_long" ? "model_context_window_exceeded" : "api_error", error };
 }
 
@@ -147,6 +159,7 @@ function toListener(session: Session, { format }: Prompt): StreamListener {
       text += delta;
       if (format) showPartial(text);
     },
+    thinking() {},
     toolInput(name, json) {
       if (name === finishName) showPartial(json);
     },

@@ -37,3 +37,9 @@ export const BATCHING: unique symbol = Symbol.for("finial.batching");
 export function batchingOf(client: Client): Batching | undefined {
   return Reflect.get(client, BATCHING);
 }
+
+/** A client of another API than the Messages API. An agent that has one takes that API's fields as `params`. */
+export interface OtherApiClient extends Client {
+  /** Never set: it only carries the type. */
+  readonly "~params": Record<string, unknown>;
+}

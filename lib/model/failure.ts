@@ -81,7 +81,7 @@ function withoutKeys(message: string, client: object = {}): string {
     .map((field): unknown => Reflect.get(client, field))
     .filter((secret): secret is string => typeof secret === "string" && secret.trim().length >= 8)
     .reduce((text, secret) => text.replaceAll(secret.trim(), "[key]"), message)
-    .replace(/sk-ant-[\w-]+/g, "[key]");
+    .replace(/\bsk-(ant-[\w-]+|[\w*-]{8,})/g, "[key]");
 }
 
 /** The SDKs wrap what their `fetch` throws, such as a test's script running out. That is no failure of the API. */

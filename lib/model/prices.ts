@@ -10,11 +10,13 @@ export interface Price {
   readonly cacheRead?: number;
   /** For the five-minute cache; 1.25 times `input` unless given. */
   readonly cacheWrite?: number;
-  /** Every rate is multiplied by `factor` for a request with more than `above` input tokens. */
-  readonly longInput?: { readonly above: number; readonly factor: number };
+  /** For a request with more than `above` input tokens, each rate is multiplied by `factor`, or output's by its own. */
+  readonly longInput?: { readonly above: number; readonly factor: number; readonly outputFactor?: number };
 }
 
 export type Prices = Readonly<Record<string, Price>>;
+
+const GPT_6_LONG_INPUT = { above: 272_000, factor: 2, outputFactor: 1.5 };
 
 /** As of 2026-12-25. docs/figures.md says which of these come from third parties. */
 const PRICES: Prices = {
@@ -36,6 +38,13 @@ const PRICES: Prices = {
   "claude-sonnet-5": { input: 2, output: 10 },
   "claude-sonnet-4-6": { input: 3, output: 15 },
   "claude-haiku-4-5": { input: 1, output: 5 },
+  "gpt-6.3-astra": { input: 8, output: 40, cacheRead: 0.4, longInput: GPT_6_LONG_INPUT },
+  "gpt-6.2-astra": { input: 8, output: 40, cacheRead: 0.4, longInput: GPT_6_LONG_INPUT },
+  "gpt-6.2-sol": { input: 2, output: 10, cacheRead: 0.1, longInput: GPT_6_LONG_INPUT },
+  "gpt-6.1-sol": { input: 2, output: 10, cacheRead: 0.1, longInput: GPT_6_LONG_INPUT },
+  "gpt-6.1-terra": { input: 1, output: 5, cacheRead: 0.05, longInput: GPT_6_LONG_INPUT },
+  "gpt-6-luna": { input: 0.1, output: 0.5, longInput: GPT_6_LONG_INPUT },
+  "gpt-5.4-mini": { input: 0.75, output: 4.5 },
 };
 
 /** On Bedrock and Vertex, for an endpoint that is not the global one. */
@@ -76,15 +85,15 @@ function atEndpoint(model: string, price: Price | undefined): Price | undefined 
 
 /** @param hourWrites How many of the cache writes were for an hour, which costs more. */
 export function costOf(usage: Usage, price: Price, hourWrites: number = 0): number {
-  hourWrites = Math.min(hourWrites, usage.cacheWriteTokens);
-  const perMillion =
+  const forAnHour = Math.min(hourWrites, usage.cacheWriteTokens);
+  const input =
     usage.inputTokens * price.input +
-    usage.outputTokens * price.output +
     usage.cacheReadTokens * (price.cacheRead ?? price.input / 10) +
-    (usage.cacheWriteTokens - hourWrites) * (price.cacheWrite ?? price.input * 1.25) +
-    hourWrites * price.input * 2;
-  const factor = price.longInput && totalInput(usage) > price.longInput.above ? price.longInput.factor : 1;
-  return (perMillion * factor) / 1e6;
+    (usage.cacheWriteTokens - forAnHour) * (price.cacheWrite ?? price.input * 1.25) +
+    forAnHour * price.input * 2;
+  const long = totalInput(usage) > (price.longInput?.above ?? Infinity) ? price.longInput : undefined;
+  const { factor = 1, outputFactor = factor } = long ?? {};
+  return (input * factor + usage.outputTokens * price.output * outputFactor) / 1e6;
 }
 
 /** Servers leave counters out, and one NaN would switch off every budget. */

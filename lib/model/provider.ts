@@ -4,6 +4,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../base/json.js";
 import type { Block, Message, RunError, Usage } from "../record/run.js";
+import type { StrictRules } from "../schema/strict.js";
 import type { RequestOptions } from "./client.js";
 import type { Prices } from "./prices.js";
 
@@ -46,6 +47,10 @@ export interface Reply {
   readonly container: string | undefined;
   /** Set if the reply failed after it had begun. It was billed, and `content` is only what had arrived. */
   readonly failure?: Failure;
+  /** Whether that failure cut a stream short. No client retries that, so the loop does. */
+  readonly brokeOff?: boolean;
+  /** Texts of `content` that only tell what the model is about to do, and are no part of its output. */
+  readonly narration?: readonly string[];
 }
 
 /** A request that got no reply. The loop and the drivers act on `kind`; the user reads `error`. */
@@ -80,6 +85,7 @@ export function isFailure(outcome: Outcome): outcome is Failure {
 
 export interface StreamListener {
   text(delta: string): void;
+  thinking(delta: string): void;
   /** The input of a tool call so far, as unfinished JSON. */
   toolInput(name: string, json: string): void;
 }
@@ -100,9 +106,17 @@ export interface ModelRequest {
   send(options: SendOptions): Promise<Outcome>;
 }
 
+/** What an API can carry. It is known at definition, when there may be no client yet. */
+export interface Api {
+  readonly strict: StrictRules;
+  /** Throws for a tool or a parameter that cannot work. */
+  check(tools: readonly Anthropic.ToolUnion[], params: object, maxTokens: number): void;
+}
+
 /** One API, over one client. */
 export interface Provider {
   /** As OpenTelemetry's GenAI conventions name it. */
   readonly name: string;
+  readonly api: Api;
   prepare(prompt: Prompt): ModelRequest;
 }

@@ -1,10 +1,15 @@
+import { MESSAGES_API } from "./anthropic/api.js";
 import { anthropicProvider } from "./anthropic/provider.js";
 import type { Client } from "./client.js";
-import type { Provider } from "./provider.js";
+import type { Api, Provider } from "./provider.js";
 
 /** Under this key, a client of another API than the Messages API holds its provider. */
 export const PROVIDER: unique symbol = Symbol.for("finial.provider");
 
 export function providerOf(client: Client): Provider {
   return Reflect.get(client, PROVIDER) ?? anthropicProvider(client);
+}
+
+export function apiOf(client: Client | undefined): Api {
+  return client ? providerOf(client).api : MESSAGES_API;
 }

@@ -47,5 +47,5 @@ export async function readStream<Event>(
   const reply = reader.reply(cause);
   // A request that is refused for good before anything is billed is a plain failure, though it came as an event.
   const isRefused = reply.failure?.error.retryable === false && totalTokens(reply.usage) === 0;
-  return isRefused && reply.failure ? reply.failure : reply;
+  return isRefused && reply.failure ? reply.failure : { ...reply, brokeOff: reply.failure !== undefined };
 }

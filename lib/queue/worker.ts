@@ -1,6 +1,7 @@
 import { UnrecoverableError, WaitingError, Worker } from "bullmq";
 import { definitionOf } from "../agent/agent.js";
-import { assertContext, checkClientAndSystem, type Definition } from "../agent/definition.js";
+import { assertContext, type Definition } from "../agent/definition.js";
+import { checkClientAndSystem } from "../agent/options.js";
 import { resume } from "../agent/resume.js";
 import { start, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";

@@ -6,6 +6,11 @@ export type ToolUse = Anthropic.ToolUseBlockParam;
 export type ToolResult = Anthropic.ToolResultBlockParam;
 export type ResultPart = Exclude<NonNullable<ToolResult["content"]>, string>[number];
 
+/** How the signature of a thinking block begins if another API than the Messages API wrote it. */
+export const FOREIGN_SIGNATURE = "finial:";
+/** The key under which a call's input holds arguments that were no JSON object. */
+export const INVALID_ARGUMENTS = "INVALID_JSON";
+
 export function blocksOf(message: Message | undefined): Block[] {
   const content = message?.content ?? [];
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
@@ -41,6 +46,15 @@ export function textsOf(blocks: readonly Block[]): string[] {
 
 export function isThinking(block: Block): boolean {
   return block.type === "thinking" || block.type === "redacted_thinking";
+}
+
+export function isForeignThinking(block: Block): boolean {
+  return block.type === "thinking" && String(block.signature).startsWith(FOREIGN_SIGNATURE);
+}
+
+/** Claude's thinking is valid only after the very system prompt, tools and messages that it was written under. */
+export function isBoundThinking(block: Block): boolean {
+  return isThinking(block) && !isForeignThinking(block);
 }
 
 export function partsOf({ content = [] }: ToolResult): ResultPart[] {

@@ -78,7 +78,9 @@ export function defineFormats(): Formats {
 
   const turn = z.object({
     requestId: optional(string()),
+    model: optional(string()),
     usage,
+    costUsd: optional(amount),
     ms: amount,
     apiStopReason: z.nullable(string()),
     decision: z.enum(DECISIONS),
@@ -124,6 +126,8 @@ export function defineFormats(): Formats {
       cutOffs: count,
       inputMessages: optional(count),
       container: optional(string()),
+      fallback: optional(z.object({ index: count, from: string() })),
+      earlierTurns: optional(count),
       knownCostUsd: optional(amount),
       open: optional(open),
       finalCall: optional(z.object({ after: optional(ending), attempts: messages })),

@@ -33,6 +33,19 @@ export type Stop = (typeof STOPS)[number];
 export const FINAL_CALL_STOPS = ["end_turn_without_finish", "invalid_finish", "max_steps", "stuck"] as const;
 export type FinalCallStop = (typeof FINAL_CALL_STOPS)[number];
 
+export const FALLBACK_STOPS = [
+  "api_error",
+  "refusal",
+  "invalid_finish",
+  "end_turn_without_finish",
+  "stuck",
+  "max_tokens",
+  "model_context_window_exceeded",
+  "schema_enforcement_failed",
+  "unknown_stop_reason",
+] as const;
+export type FallbackStop = (typeof FALLBACK_STOPS)[number];
+
 export const DECISIONS = [
   "open",
   "tools",
@@ -107,7 +120,11 @@ export type Approval = true | { readonly deny: string };
 /** One reply of the model, and what the loop made of it. */
 export interface Turn {
   readonly requestId?: string;
+  /** The model that answered, as the API names it. */
+  readonly model?: string;
   readonly usage: Usage;
+  /** What this reply cost. Absent if that is unknown. */
+  readonly costUsd?: number;
   /** How long the request took. */
   readonly ms: number;
   readonly apiStopReason: string | null;
@@ -160,6 +177,10 @@ export interface Progress {
   /** How many of `messages` are the run's input, if that was a list of messages. */
   inputMessages?: number | undefined;
   container?: string | undefined;
+  /** Set once a fallback has taken over: its place in the list, from 1, and the model that the run began with. */
+  fallback?: { readonly index: number; readonly from: string } | undefined;
+  /** How many turns were another model's, and so are no repeats of this one's. */
+  earlierTurns?: number | undefined;
   /** Set while `costUsd` is absent: what the replies of the models that have a price have cost. */
   knownCostUsd?: number | undefined;
   open?: Open | undefined;
@@ -173,6 +194,7 @@ export interface Checkpoint<C extends Call = Call> {
   readonly version: typeof VERSION;
   readonly id: string;
   readonly labels: Readonly<Record<string, string | number | boolean>>;
+  /** The last model asked. */
   readonly model: string;
   /** An ISO 8601 time. */
   readonly startedAt: string;

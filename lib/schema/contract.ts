@@ -6,7 +6,7 @@ import { COERCES, type Node, rewrite } from "./node.js";
 import { assertSatisfiable } from "./satisfiable.js";
 import { isSchema, toJson } from "./source.js";
 import type { Schema } from "./standard.js";
-import { type StrictSchema, toStrict } from "./strict.js";
+import { type StrictRules, type StrictSchema, toStrict } from "./strict.js";
 import { toWire } from "./wire.js";
 
 export type { Accepted, Checked } from "./check.js";
@@ -14,8 +14,8 @@ export type { Accepted, Checked } from "./check.js";
 /** A user's schema, converted once: what the model is told, and the check of what it sends. */
 export interface Contract extends Checker {
   readonly wire: Node;
-  /** The same in the API's strict subset. Throws if that cannot express it. */
-  strict(): StrictSchema;
+  /** The same in an API's strict subset. Throws if that cannot express it. */
+  strict(rules: StrictRules): StrictSchema;
   /** Between the user's value and the object that the model sends. They differ by a wrapper, or by aliased fields. */
   wrap(value: unknown): unknown;
   unwrap(input: unknown): unknown;
@@ -35,7 +35,7 @@ export function toContract(schema: unknown, owner: string): Contract {
     }
   };
   const contract = withOwner(() => build(schema));
-  return { ...contract, strict: () => withOwner(contract.strict) };
+  return { ...contract, strict: (rules) => withOwner(() => contract.strict(rules)) };
 }
 
 function build(schema: Schema): Contract {
@@ -45,7 +45,7 @@ function build(schema: Schema): Contract {
   return {
     ...checker(schema, wire, flatten),
     wire: rewrite(wire.schema, ({ [COERCES]: _, ...node }) => node) as Node,
-    strict: () => toStrict(wire.schema, flatten),
+    strict: (rules) => toStrict(wire.schema, flatten, rules),
     wrap: wire.wrap,
     unwrap: wire.unwrap,
   };

@@ -12,7 +12,15 @@ export interface StrictSchema {
   unions: number;
 }
 
-const FORMATS = "date-time time date duration email hostname uri ipv4 ipv6 uuid".split(" ");
+/** Where one API's strict mode differs from another's. The checks throw. */
+export interface StrictRules {
+  readonly formats: readonly string[];
+  readonly allowsRecursion: boolean;
+  checkSchema(schema: StrictSchema): void;
+  checkRequest?(tools: StrictSchema[], format: StrictSchema | undefined): void;
+}
+
+export const STRICT_FORMATS = "date-time time date duration email hostname uri ipv4 ipv6 uuid".split(" ");
 /** Checked here and told to the model in words, since the API would refuse them. */
 const DESCRIBED = (
   "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems " +
@@ -23,25 +31,27 @@ const DESCRIBED = (
 const HARD_PATTERN = /\(\?[=!<]|\\[1-9bBkpP]|\{\d*,?\d{3,},?\}/;
 
 const MAX_NODES = 10_000;
-const PER_REQUEST = { tools: 20, optionals: 24, unions: 16 };
 
-export function toStrict(root: Node, flatten: Flatten): StrictSchema {
+export function toStrict(root: Node, flatten: Flatten, rules: StrictRules): StrictSchema {
   const count = { optionals: 0, unions: 0, nodes: 0 };
+  /** The parts that contain themselves, by their names under `$defs`. All others are written out. */
+  const recursive = new Map<Subschema, string>();
   const schema = convert(root, "", []);
-  // A request may reach these limits in total, but the API fails to compile a single schema that does.
-  assert(
-    count.optionals < PER_REQUEST.optionals,
-    `it has ${count.optionals} optional fields, and the API fails to compile ${PER_REQUEST.optionals}. Make some required.`,
-  );
-  assert(
-    count.unions < PER_REQUEST.unions,
-    `it has ${count.unions} union or nullable fields, and the API fails to compile ${PER_REQUEST.unions}. Give some one type.`,
-  );
-  return { schema, optionals: count.optionals, unions: count.unions };
+  for (const [part, name] of recursive) schema.$defs = { ...Object(schema.$defs), [name]: convert(part, name, []) };
+  const strict = { schema, optionals: count.optionals, unions: count.unions };
+  rules.checkSchema(strict);
+  return strict;
+
+  function refer(target: Subschema, path: string): Node {
+    if (!rules.allowsRecursion) refuse(path, "is recursive", "Use a flat list whose items name their parent");
+    if (target === root) return { $ref: "#" };
+    if (!recursive.has(target)) recursive.set(target, `part${recursive.size + 1}`);
+    return { $ref: `#/$defs/${recursive.get(target)}` };
+  }
 
   function convert(source: Subschema, path: string, above: Subschema[]): Node {
     const target = typeof source === "object" && source.$ref ? resolvePointer(root, source.$ref) : source;
-    if (above.includes(target)) refuse(path, "is recursive", "Use a flat list whose items name their parent");
+    if (above.includes(target)) return refer(target, path);
     assert(
       ++count.nodes <= MAX_NODES,
       `it has more than ${MAX_NODES} parts once its $refs are written out. Simplify it.`,
@@ -87,7 +97,7 @@ export function toStrict(root: Node, flatten: Flatten): StrictSchema {
     }
     if (type === undefined) refuse(path, "may be any value", "Give it a type, or take JSON text in a string");
     if (type !== "string") return { type };
-    if (format && FORMATS.includes(format)) return { type, format };
+    if (format && rules.formats.includes(format)) return { type, format };
     return pattern && !HARD_PATTERN.test(pattern) ? { type, pattern } : { type };
   }
 
@@ -126,20 +136,4 @@ function refuse(path: string, what: string, fix: string): never {
   throw new Misuse(
     `\`${path || "the root"}\` ${what}, which strict tools and output formats cannot express. ${fix}; or use \`exit: "tool"\`, without \`strict\` and \`finalCallAfter\`.`,
   );
-}
-
-/** Refuses strict schemas that together pass what one request may hold. */
-export function assertFitsRequest(tools: StrictSchema[], format: StrictSchema | undefined): void {
-  const all = format ? [...tools, format] : tools;
-  const totals = [
-    ["strict tools", tools.length, PER_REQUEST.tools],
-    ["optional fields", all.reduce((sum, { optionals }) => sum + optionals, 0), PER_REQUEST.optionals],
-    ["union or nullable fields", all.reduce((sum, { unions }) => sum + unions, 0), PER_REQUEST.unions],
-  ] as const;
-  for (const [what, total, limit] of totals) {
-    assert(
-      total <= limit,
-      `\`strict\`: a request would hold ${total} ${what}, and the API takes ${limit}. Use fewer, or turn \`strict\` off.`,
-    );
-  }
 }

@@ -65,8 +65,8 @@ export function errorResponse(
   );
 }
 
-export function sseResponse(text: string): Response {
-  return new Response(text, { headers: { "content-type": "text/event-stream" } });
+export function sseResponse(text: string, headers: Record<string, string> = {}): Response {
+  return new Response(text, { headers: { "content-type": "text/event-stream", ...headers } });
 }
 
 export interface WireMessage extends JsonObject {
@@ -91,15 +91,19 @@ export function messageResponse(message: WireMessage, request: Request, breaks: 
   return sseResponse(sent.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
 }
 
+export function inPieces(text: unknown): string[] {
+  return String(text).match(/[\s\S]{1,16}/gu) ?? [];
+}
+
 function blockEvents(block: JsonObject, index: number): { type: string }[] {
-  const inPieces = (text: unknown, type: string, key: string): JsonObject[] =>
-    (String(text).match(/[\s\S]{1,16}/gu) ?? []).map((piece) => ({ type, [key]: piece }));
+  const toDeltas = (text: unknown, type: string, key: string): JsonObject[] =>
+    inPieces(text).map((piece) => ({ type, [key]: piece }));
   let [start, deltas]: [JsonObject, JsonObject[]] = [block, []];
-  if (block.type === "text") [start, deltas] = [{ ...block, text: "" }, inPieces(block.text, "text_delta", "text")];
+  if (block.type === "text") [start, deltas] = [{ ...block, text: "" }, toDeltas(block.text, "text_delta", "text")];
   if (block.type === "tool_use" || block.type === "server_tool_use") {
     [start, deltas] = [
       { ...block, input: {} },
-      inPieces(JSON.stringify(block.input), "input_json_delta", "partial_json"),
+      toDeltas(JSON.stringify(block.input), "input_json_delta", "partial_json"),
     ];
   }
   if (block.type === "compaction") {
@@ -109,7 +113,7 @@ function blockEvents(block: JsonObject, index: number): { type: string }[] {
   if (block.type === "thinking") {
     start = { ...block, thinking: "", signature: "" };
     deltas = [
-      ...inPieces(block.thinking, "thinking_delta", "thinking"),
+      ...toDeltas(block.thinking, "thinking_delta", "thinking"),
       { type: "signature_delta", signature: block.signature },
     ];
   }

@@ -43,7 +43,7 @@ interface ScriptedError {
 /** One reply: a block, a list of blocks, a message with its own stop reason or usage, an HTTP error, or a raw response. */
 export type ScriptedTurn = ScriptedBlock | readonly ScriptedBlock[] | ScriptedMessage | ScriptedError | Response;
 
-type Script =
+export type Script =
   | readonly ScriptedTurn[]
   | ((request: Anthropic.MessageCreateParams, index: number) => ScriptedTurn | Promise<ScriptedTurn>);
 
@@ -61,24 +61,33 @@ const CHARS_PER_TOKEN = 4;
  * ]);
  */
 export function scriptedClient(script: Script, options: TestClientOptions = {}): TestClient {
-  assert(
-    Array.isArray(script) || typeof script === "function",
-    "scriptedClient() takes a list of turns, or a function of the request.",
-  );
-  let taken = 0;
+  const next = scriptReader(script, "scriptedClient()");
   return testClient(async (request, bytes) => {
     if (bytes > MAX_REQUEST_BYTES) return errorResponse(413, "Request exceeds the maximum size");
     const refusal = whyRefused(request);
-    if (refusal) return errorResponse(400, refusal);
+    const turn = refusal ? { status: 400, message: refusal } : await next(request, bytes);
+    if (turn instanceof Response) return turn;
+    if ("reply" in turn) return messageResponse(turn.reply, request, turn.breaks);
+    return errorResponse(turn.status, turn.message ?? "A scripted error.", turn.headers, turn.code);
+  }, options);
+}
+
+type Answer = Response | ScriptedError | { reply: WireMessage; breaks: boolean | undefined };
+
+/** Returns the way to the script's next answer. */
+export function scriptReader(script: Script, owner: string): (request: Request, bytes: number) => Promise<Answer> {
+  assert(
+    Array.isArray(script) || typeof script === "function",
+    `${owner} takes a list of turns, or a function of the request.`,
+  );
+  let taken = 0;
+  return async (request, bytes) => {
     const turn = await nextTurn(script, request, taken++);
     if (turn instanceof Response) return turn;
-    if (typeof turn === "object" && "status" in turn && typeof turn.status === "number") {
-      const { status, message = "A scripted error.", headers, code } = turn as ScriptedError;
-      return errorResponse(status, message, headers, code);
-    }
+    if (typeof turn === "object" && "status" in turn && typeof turn.status === "number") return turn as ScriptedError;
     const { breaks, ...message } = asMessage(turn as Exclude<ScriptedTurn, ScriptedError | Response>);
-    return messageResponse(toWire(message, request, bytes), request, breaks);
-  }, options);
+    return { reply: toWire(message, request, bytes), breaks };
+  };
 }
 
 async function nextTurn(script: Script, request: Request, index: number): Promise<ScriptedTurn> {

@@ -4,13 +4,13 @@ import { isObject, type JsonObject, valueAt } from "../base/json.js";
 import type { Request } from "../model/client.js";
 import { TOOL_NAME } from "../record/sendable.js";
 import { type Node, rewrite } from "../schema/node.js";
+import { STRICT_FORMATS } from "../schema/strict.js";
 import type { Faults } from "./history-rules.js";
 
 const BEYOND_STRICT =
   "oneOf not minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength maxItems uniqueItems prefixItems nullable".split(
     " ",
   );
-const STRICT_FORMATS = "date-time time date duration email hostname uri ipv4 ipv6 uuid".split(" ");
 
 export function* toolFaults({ tools = [], output_config }: Request): Faults {
   const names = tools.flatMap((tool) => ("name" in tool ? [tool.name] : []));

@@ -2,6 +2,10 @@ import { defineAgent, tool } from "finial";
 import { scriptedClient } from "finial/testing";
 import { expect, vi } from "vitest";
 import { z } from "zod";
+import { clientOver } from "./wires.ts";
+
+/** The API that `shop` speaks. vitest.config.ts runs the loop's tests once for each. */
+const WIRE = process.env.FINIAL_WIRE ?? "messages";
 
 export const MODEL = "claude-sonnet-5-6";
 export const Ticket = z.object({ status: z.enum(["resolved", "needs_human", "impossible"]), answer: z.string() });
@@ -19,7 +23,7 @@ export const TRANSPORTS = ["run", "stream"];
 
 /** An agent with a `lookup` and a `refund` tool, on a script. `lookup` and `refund` in the options change those tools. */
 export function shop(script, { lookup: lookupOptions, refund: refundOptions, transport = "run", ...options } = {}) {
-  const client = scriptedClient(script);
+  const client = clientOver(WIRE, script);
   const define = (name, result, given) => {
     const run = vi.fn(given?.run ?? result);
     return [tool({ name, description: name, input: z.object({ id: z.string() }), ...given, run }), run];

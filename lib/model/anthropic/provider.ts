@@ -7,6 +7,7 @@ import { notAReply, rethrowMisuse } from "../failure.js";
 import { costOf, priceOf, REGIONAL_PREMIUM } from "../prices.js";
 import type { Outcome, Prompt, Provider, SendOptions } from "../provider.js";
 import { MAX_UNSTREAMED_TOKENS, openStream, readStream } from "../streaming.js";
+import { MESSAGES_API } from "./api.js";
 import { priceFactor } from "./bill.js";
 import { toFailure } from "./errors.js";
 import { isContent, toReply } from "./reply.js";
@@ -55,6 +56,7 @@ export function anthropicProvider(client: Client): Provider {
 
   return {
     name,
+    api: MESSAGES_API,
     prepare(prompt) {
       const body = toRequest(prompt);
       return {

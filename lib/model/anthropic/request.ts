@@ -1,4 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
+import { isForeignThinking, withoutBlocks } from "../../record/content.js";
 import type { Request, RequestOptions } from "../client.js";
 import type { Prompt } from "../provider.js";
 import { withCacheMarks } from "./cache.js";
@@ -18,7 +19,10 @@ export function betaHeaders({ betas = [] }: Params): Pick<RequestOptions, "heade
 export function toRequest(prompt: Prompt): Request {
   const { model, maxTokens, format, container, isFinalCall } = prompt;
   const { betas, ...params }: Params = prompt.params;
-  const { system, tools, messages } = withCacheMarks(prompt);
+  const { system, tools, messages } = withCacheMarks({
+    ...prompt,
+    messages: withoutBlocks(prompt.messages, isForeignThinking),
+  });
   const { tool_choice, container: _, ...paramsWithoutTools } = params;
   return {
     model,

@@ -91,6 +91,7 @@ export class MessageBuilder {
       }
       case "thinking_delta":
         block.thinking = `${block.thinking ?? ""}${delta.thinking}`;
+        this.#listener?.thinking(delta.thinking);
         break;
       case "signature_delta":
         block.signature = delta.signature;

@@ -1,0 +1,192 @@
+// What Chat Completions and Responses have in common: sending, failing, and pricing a reply.
+
+import { isObject, type JsonObject, valueAt } from "../../base/json.js";
+import { assert } from "../../base/misuse.js";
+import { onAbort } from "../../base/waiting.js";
+import type { Block } from "../../record/run.js";
+import { NO_USAGE } from "../../record/usage.js";
+import { brokenStream, notAReply, rethrowMisuse } from "../failure.js";
+import { costOf, priceOf, priceOfReply } from "../prices.js";
+import {
+  type Api,
+  isFailure,
+  type ModelRequest,
+  type Outcome,
+  type Prompt,
+  type Provider,
+  type Reply,
+  type SendOptions,
+  type StreamListener,
+} from "../provider.js";
+import { MAX_UNSTREAMED_TOKENS, openStream, readStream } from "../streaming.js";
+import { UnsupportedContent } from "./content.js";
+import { toFailure } from "./errors.js";
+import { OPENAI_STRICT, textWithoutAddedNulls, withoutAddedNulls } from "./strict.js";
+import { toUsage } from "./usage.js";
+
+/** The `openai` package's client, as far as finial uses it. */
+export interface Sdk {
+  readonly baseURL?: string;
+}
+
+export interface Endpoint {
+  create(body: never, options?: never): PromiseLike<unknown>;
+}
+
+/** One of the two APIs' shapes. */
+export interface Wire {
+  /** As error messages name it. */
+  readonly name: string;
+  /** Request fields that finial sets, and `params` therefore must not. */
+  readonly ownParams: readonly string[];
+  /** @throws {UnsupportedContent} */
+  toRequest(prompt: Prompt): JsonObject;
+  /** What a request gains when it is streamed. */
+  streamParams(prompt: Prompt): JsonObject;
+  /** `undefined` for a body that is no reply. */
+  read(body: JsonObject, prompt: Prompt): Reading | undefined;
+  /** Joins a stream's events into the body that a request without a stream would have got. */
+  assembler(listener: StreamListener | undefined): Assembler;
+}
+
+export interface Reading
+  extends Pick<Reply, "content" | "stopReason" | "apiStopReason" | "narration">,
+    Partial<Pick<Reply, "stopDetails">> {
+  /** An error that came with the status 200. */
+  readonly error?: unknown;
+}
+
+export interface Assembler {
+  add(event: JsonObject): void;
+  body(): JsonObject;
+  isComplete(): boolean;
+}
+
+const MAX_NAME_LENGTH = 64;
+const FLEX_DISCOUNT = 0.5;
+
+export function openaiProvider(sdk: Sdk, endpoint: Endpoint, wire: Wire): Provider {
+  async function send(prompt: Prompt, body: JsonObject, options: SendOptions): Promise<Outcome> {
+    // The package leaves a listener on each signal that it is given, so each request gets one of its own.
+    const controller = new AbortController();
+    const stopWatching = onAbort(options.signal ?? undefined, () => controller.abort());
+    try {
+      return asStopReason(await exchange(prompt, body, { ...options, signal: controller.signal }), prompt);
+    } catch (thrown) {
+      rethrowMisuse(thrown);
+      return asStopReason(toFailure(thrown, sdk), prompt);
+    } finally {
+      stopWatching();
+    }
+  }
+
+  async function exchange(
+    prompt: Prompt,
+    body: JsonObject,
+    { listener, onStart, signal, maxRetries }: SendOptions,
+  ): Promise<Outcome> {
+    const isStreamed = listener !== undefined || prompt.maxTokens > MAX_UNSTREAMED_TOKENS;
+    // The casts are the wire: the body is built by hand, so that it can hold what each server needs.
+    const options = { signal, ...(maxRetries !== undefined && { maxRetries }) } as never;
+    const pending = endpoint.create({ ...(isStreamed && wire.streamParams(prompt)), ...body } as never, options);
+    const { events, whole, requestId } = await openStream<JsonObject>(pending, "x-request-id");
+    if (!events) {
+      const reply = isObject(whole) ? toReply(whole, prompt, requestId) : undefined;
+      if (!reply) return notAReply(whole, sdk);
+      for (const block of reply.content) if (block.type === "text") listener?.text(block.text);
+      return reply.failure && !valueAt(whole, ["usage"]) ? reply.failure : reply;
+    }
+    const assembler = wire.assembler(listener);
+    return readStream(events, onStart, {
+      add: (event) => assembler.add(event),
+      toFailure: (thrown) => toFailure(thrown, sdk, true),
+      reply(cause) {
+        const reply = toReply(assembler.body(), prompt, requestId) ?? emptyReply(prompt);
+        // A connection that fails after the last event has delivered all there is.
+        const isDelivered = assembler.isComplete() && !valueAt(cause?.cause, ["error"]);
+        return isDelivered
+          ? reply
+          : { ...reply, failure: cause ?? brokenStream("ended before the reply was complete") };
+      },
+    });
+  }
+
+  function toReply(body: JsonObject, prompt: Prompt, requestId: unknown): Reply | undefined {
+    const reading = wire.read(body, prompt) ?? (body.error ? { ...emptyReply(prompt), error: body.error } : undefined);
+    if (!reading) return undefined;
+    const { content, error, ...stop } = reading;
+    const model = typeof body.model === "string" && body.model !== "" ? body.model : prompt.model;
+    const usage = toUsage(body.usage);
+    // A reply that does not say what it used has an unknown cost, and is not free.
+    const price = isObject(body.usage) ? priceOfReply(prompt.model, model, prompt.prices) : undefined;
+    return {
+      ...emptyReply(prompt),
+      ...stop,
+      content: content.map((block) => asDeclared(block, prompt)),
+      model,
+      usage,
+      costUsd: price && costOf(usage, price) * (body.service_tier === "flex" ? FLEX_DISCOUNT : 1),
+      requestId: typeof requestId === "string" ? requestId : undefined,
+      failure: error ? toFailure({ error }, sdk) : undefined,
+    };
+  }
+
+  return {
+    name: "openai",
+    api: toApi(wire),
+    prepare(prompt) {
+      const price = priceOf(prompt.model, prompt.prices);
+      const cost: ModelRequest["costOf"] = (usage) => price && costOf(usage, price);
+      try {
+        const body = wire.toRequest(prompt);
+        return { body, costOf: cost, send: (options) => send(prompt, body, options) };
+      } catch (thrown) {
+        if (!(thrown instanceof UnsupportedContent)) throw thrown;
+        const error = { name: "UnsupportedContent", message: thrown.message, retryable: false };
+        return { body: {}, costOf: cost, send: async () => ({ kind: "bad_media", error }) };
+      }
+    },
+  };
+}
+
+/** Groq checks a call against its schema itself, and answers one that fails with an error. */
+function asStopReason(outcome: Outcome, prompt: Prompt): Outcome {
+  const failure = isFailure(outcome) ? outcome : outcome.failure;
+  if (valueAt(failure?.cause, ["error", "code"]) !== "tool_use_failed") return outcome;
+  return { ...emptyReply(prompt), stopReason: "schema_enforcement_failed", apiStopReason: "tool_use_failed" };
+}
+
+function emptyReply({ model }: Prompt): Reply {
+  const none = { stopDetails: undefined, requestId: undefined, container: undefined };
+  return { content: [], stopReason: null, apiStopReason: null, model, usage: NO_USAGE, costUsd: 0, ...none };
+}
+
+/** Undoes what strict mode made the model add to a call's input or to the formatted text. */
+function asDeclared(block: Block, { tools, format }: Prompt): Block {
+  if (block.type === "text" && format) return { ...block, text: textWithoutAddedNulls(block.text, format) };
+  if (block.type !== "tool_use") return block;
+  const tool = tools.find((tool) => "name" in tool && tool.name === block.name);
+  return tool && "input_schema" in tool && tool.strict
+    ? { ...block, input: withoutAddedNulls(block.input, tool.input_schema) }
+    : block;
+}
+
+function toApi({ name, ownParams }: Wire): Api {
+  return {
+    strict: OPENAI_STRICT,
+    check(tools, params) {
+      for (const tool of tools) {
+        assert("input_schema" in tool, `${name} cannot carry the server tool ${tool.type}. Remove it, or use Claude.`);
+        assert(
+          tool.name.length <= MAX_NAME_LENGTH,
+          `${name} takes tool names of ${MAX_NAME_LENGTH} characters at most. Shorten ${tool.name}.`,
+        );
+      }
+      for (const param of ownParams) assert(!(param in params), `\`params.${param}\` is set by finial under ${name}.`);
+      assert(
+        !valueAt(params, ["text", "format"]),
+        '`params.text.format` is set by finial. Use `finish` with exit "format".',
+      );
+    },
+  };
+}

@@ -1,0 +1,103 @@
+// The server's side of Chat Completions and Responses, so that one script serves every API.
+
+import { type JsonObject, tryParseJson, valueAt } from "../base/json.js";
+import { unlessAborted } from "../base/waiting.js";
+import type { Request } from "../model/client.js";
+import { objectsIn, stringOf } from "../model/openai/content.js";
+import { historyFaults } from "./history-rules.js";
+import { jsonResponse, sseResponse } from "./http.js";
+import { chatReply, responsesReply } from "./openai-replies.js";
+import { type Script, scriptReader } from "./scripted.js";
+
+/** A `fetch` that remembers what it was sent. */
+export type TestFetch = ((url: unknown, init?: RequestInit) => Promise<Response>) & {
+  /** The bodies of its requests, oldest first, as they went over the wire. */
+  readonly requests: Record<string, unknown>[];
+};
+
+/**
+ * A `fetch` for the `openai` package that answers from a script, in either of its APIs, streamed or not. The script is
+ * the one that `scriptedClient` takes, so a function gets each request in the Messages API's shape.
+ *
+ * @example
+ * const client = chatClient(new OpenAI({ apiKey: "none", fetch: scriptedFetch(["Hello."]) }));
+ */
+export function scriptedFetch(script: Script): TestFetch {
+  const next = scriptReader(script, "scriptedFetch()");
+  const requests: JsonObject[] = [];
+
+  async function respond(url: string, json: string): Promise<Response> {
+    const body: JsonObject = JSON.parse(json);
+    const headers = { "x-request-id": `req_${requests.push(body)}` };
+    const request = toMessagesRequest(body);
+    const fault = historyFaults(request).next().value;
+    const turn = fault ? { status: 400, message: fault } : await next(request, json.length);
+    if (turn instanceof Response) return turn;
+    if ("status" in turn) {
+      const { status, message = "A scripted error.", code } = turn;
+      return jsonResponse({ error: { message, code } }, status, { ...headers, ...turn.headers });
+    }
+    if (turn.reply.stop_reason === "schema_enforcement_failed") {
+      return jsonResponse(
+        { error: { message: "The call does not fit its schema.", code: "tool_use_failed" } },
+        400,
+        headers,
+      );
+    }
+    const { whole, events } = (url.includes("/responses") ? responsesReply : chatReply)(turn.reply);
+    if (!body.stream && turn.breaks) throw new TypeError("terminated");
+    if (!body.stream) return jsonResponse(whole, 200, headers);
+    const sent = turn.breaks ? events.slice(0, -1) : events;
+    return sseResponse(sent.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""), headers);
+  }
+  const fetch = (url: unknown, init?: RequestInit): Promise<Response> =>
+    unlessAborted(init?.signal ?? undefined, respond(String(url), String(init?.body)));
+  return Object.assign(fetch, { requests });
+}
+
+function toMessagesRequest(body: JsonObject): Request {
+  const items = objectsIn(body.messages ?? body.input);
+  const messages: { role: unknown; content: JsonObject[] }[] = [];
+  for (const item of items.filter(({ role, type }) => role !== "system" && type !== "reasoning")) {
+    const content = toBlocks(item);
+    const isResult = content[0]?.type === "tool_result";
+    const role = isResult ? "user" : (item.role ?? "assistant");
+    const last = messages.at(-1);
+    if (last?.role === role && (isResult || role === "assistant")) last.content.push(...content);
+    else messages.push({ role, content });
+  }
+  const tools = objectsIn(body.tools).map((tool) => {
+    const { name, description, parameters } = Object(tool.function ?? tool);
+    return { name, description, input_schema: parameters };
+  });
+  const schema =
+    valueAt(body, ["response_format", "json_schema", "schema"]) ?? valueAt(body, ["text", "format", "schema"]);
+  const request: JsonObject = {
+    model: body.model,
+    max_tokens: body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens,
+    system: body.instructions ?? items.find(({ role }) => role === "system")?.content,
+    messages,
+    ...(tools.length > 0 && { tools }),
+    ...(schema !== undefined && { output_config: { format: { type: "json_schema", schema } } }),
+  };
+  return request as unknown as Request;
+}
+
+/** Text, calls and results. An image or a file reads as a text that names its type. */
+function toBlocks(item: JsonObject): JsonObject[] {
+  const given = item.content ?? item.output;
+  const texts = Array.isArray(given)
+    ? objectsIn(given).map(({ type, text }) => stringOf(text ?? type))
+    : [stringOf(given)];
+  if (item.role === "tool" || item.type === "function_call_output") {
+    return [{ type: "tool_result", tool_use_id: item.tool_call_id ?? item.call_id, content: texts.join("\n") }];
+  }
+  const calls = item.type === "function_call" ? [{ id: item.call_id, function: item }] : objectsIn(item.tool_calls);
+  return [
+    ...texts.filter(Boolean).map((text) => ({ type: "text", text })),
+    ...calls.map(({ id, function: called }) => {
+      const { name, arguments: json } = Object(called);
+      return { type: "tool_use", id, name, input: tryParseJson(json) };
+    }),
+  ];
+}
