@@ -38,7 +38,9 @@ export function assertSatisfiable(root: Shape, flatten: Flatten, toUserPath: (pa
     // `.catch()`, which shows as a default, and coercion take values that the schema does not describe.
     if (shape.default !== undefined || shape[COERCES]) return undefined;
     if (admitsNothing(shape)) return [];
-    if (shape.enum) return shape.enum.some((value) => admitsTypeOf(shape, value)) ? undefined : [];
+    // Some published tools put the items' enum on the list itself. One such tool should not stop a whole agent.
+    if (shape.enum && shape.type !== "array")
+      return shape.enum.some((value) => admitsTypeOf(shape, value)) ? undefined : [];
     if (shape.type === undefined) return undefined;
     return ifAllEmpty(typesOf(shape).map((type) => findInType(shape, type, depth)));
   }

@@ -31,7 +31,7 @@ test.each([
   [z.object({ v: z.int().gt(1).lt(2) }), "v"],
   [z.object({ v: z.string().min(5).max(1) }), "v"],
   [z.object({ v: z.string().and(z.number()) }), "v"],
-  [z.object({ v: Endless }), "v.next"],
+  [Endless, "next.next"],
   [requiring({ enum: [] }), "v"],
   [requiring({ type: "string", const: 1 }), "v"],
   [jsonSchema({ type: "object", required: ["v"], additionalProperties: false }), "v"],
