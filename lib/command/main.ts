@@ -33,16 +33,16 @@ async function main([name = "", ...args]: string[]): Promise<number> {
 
 function explain(thrown: unknown): number {
   const { code, path } = Object(thrown);
-  const plainly = new Map([
+  const messages = new Map([
     ["ENOENT", path && `There is no file ${path}.`],
     ["EISDIR", `${path ?? "One of the paths"} is a folder. Name a file.`],
   ]);
-  console.error(`finial: ${escapeControlCharacters(plainly.get(code) ?? messageOf(thrown))}`);
+  console.error(`finial: ${escapeControlCharacters(messages.get(code) ?? messageOf(thrown))}`);
   if (thrown instanceof CommandLineError && COMMANDS.has(argv[0] ?? "")) console.error(`See finial ${argv[0]} --help.`);
   return thrown instanceof CommandLineError ? 2 : 1;
 }
 
-// A reader that has seen enough, such as `head`, is no failure, and must not end a job.
+// A pipe that its reader has closed, as `head` does, is not a failure and must not end a job.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error) => {
     if (valueAt(error, ["code"]) !== "EPIPE") process.exitCode = 1;

@@ -1,7 +1,7 @@
 import { plural } from "../base/text.js";
 import type { DatasetProgress, DatasetResult } from "../dataset/types.js";
 import { mostFirst } from "../report/counter.js";
-import { dollars, number } from "../report/figures.js";
+import { dollars, number } from "../report/format.js";
 import { escapeControlCharacters } from "./terminal.js";
 
 const REDRAW_MS = 250;
@@ -20,14 +20,14 @@ export class ProgressLine {
 
   constructor(private readonly total: number | undefined) {}
 
-  say(text: string): void {
+  log(text: string): void {
     process.stderr.write(`${this.#isLive ? CLEAR_LINE : ""}${escapeControlCharacters(text)}\n`);
   }
 
   close(result?: DatasetResult): void {
     clearInterval(this.#timer);
     if (result)
-      this.say(
+      this.log(
         [
           this.#rows(result),
           ...this.#outcomes(result),
@@ -48,13 +48,13 @@ export class ProgressLine {
     ];
     const line = [this.#rows(latest), ...waits, ...pace, ...this.#outcomes(latest)].filter(Boolean).join(" · ");
     // A log of a job that waits for hours should not fill with one line.
-    const gist = [doneIn(latest), this.waitingFor, pause > 0].join();
+    const state = [doneIn(latest), this.waitingFor, pause > 0].join();
     if (this.#isLive)
       process.stderr.write(
         `${CLEAR_LINE}${escapeControlCharacters(line).slice(0, (process.stderr.columns || 80) - 1)}`,
       );
-    else if (gist !== this.#drawn) this.say(line);
-    this.#drawn = gist;
+    else if (state !== this.#drawn) this.log(line);
+    this.#drawn = state;
   }
 
   #rows(totals: Totals): string {

@@ -4,9 +4,9 @@ import { isObject } from "../base/json.js";
 import { truncate } from "../base/text.js";
 import { cellOf, findColumn } from "../dataset/columns.js";
 import type { Run } from "../record/run.js";
-import { barsOf, confusionOf, number, percent, type Report, totalsOf } from "../report/figures.js";
+import { barCharts, confusionRows, number, percent, type Report, totalRows } from "../report/format.js";
 import { GoldTally } from "../report/gold.js";
-import { MOST_TRANSCRIPTS, toPage } from "../report/page.js";
+import { MAX_TRANSCRIPTS, toPage } from "../report/page.js";
 import { DEFAULT_FIELD, payloadValue, summarize } from "../report/summary.js";
 import type { Entry, ResultLine, Results } from "../store/results.js";
 import { CommandLineError, parse } from "./arguments.js";
@@ -15,12 +15,12 @@ import { escapeControlCharacters, paint, table } from "./terminal.js";
 
 export const help = `finial report RESULTS [options]
 
-Says how the runs in a results file ended, and what to mend. The last line of each id counts.
+Says how the runs in a results file ended, and what to fix. The last line of each id counts.
 
   --by FIELD      the payload field whose values are counted (default: status)
   --gold COLUMN   compare that field with a column of the rows: accuracy and confusions
   --json          print the report as JSON
-  --html FILE     also write one self-contained page, with up to ${MOST_TRANSCRIPTS} transcripts`;
+  --html FILE     also write one self-contained page, with up to ${MAX_TRANSCRIPTS} transcripts`;
 
 const BAR_WIDTH = 24;
 
@@ -95,7 +95,7 @@ function* sampleOf(results: Results): Generator<ResultLine> {
   const groups = [...byStop.values()].sort((a, b) => a.length - b.length);
   const chosen: Entry[] = [];
   for (const [at, group] of groups.entries()) {
-    const share = Math.min(group.length, Math.floor((MOST_TRANSCRIPTS - chosen.length) / (groups.length - at)));
+    const share = Math.min(group.length, Math.floor((MAX_TRANSCRIPTS - chosen.length) / (groups.length - at)));
     chosen.push(...group.filter((_, index) => (index * share) % group.length < share));
   }
   for (const entry of chosen.sort((a, b) => a.offset - b.offset)) yield results.read(entry);
@@ -104,18 +104,18 @@ function* sampleOf(results: Results): Generator<ResultLine> {
 function toText(report: Report): string {
   const section = (title: string, lines: string[]): string =>
     [paint(escapeControlCharacters(title), "bold"), ...lines].join("\n");
-  const charts = barsOf(report).map(({ title, rows }) => {
+  const charts = barCharts(report).map(({ title, rows }) => {
     const bar = (share: number): string => "█".repeat(Math.round(share * BAR_WIDTH));
     return section(
       title,
       table(rows.map(({ label, count, share }) => [truncate(label, 60), number(count), percent(share), bar(share)])),
     );
   });
-  const confusion = report.gold && confusionOf(report.gold);
+  const confusion = report.gold && confusionRows(report.gold);
   const findings = report.findings.flatMap(({ message, mend }) => [`  ${paint(message, "failed")}`, `    ${mend}`]);
   return [
     ...charts,
-    section("Totals", table(totalsOf(report))),
+    section("Totals", table(totalRows(report))),
     ...(confusion
       ? [section(confusion.title, table(confusion.rows.map((row) => row.map((cell) => truncate(cell, 40)))))]
       : []),

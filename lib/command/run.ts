@@ -22,7 +22,7 @@ export const help = `finial run AGENT_FILE INPUT --out RESULTS [options]
 
 Runs an agent on every row of INPUT, a CSV, TSV or JSON Lines file, and appends a line for each to RESULTS.
 AGENT_FILE, TypeScript or JavaScript, default-exports the agent and may export its \`context\`.
-The same command again skips what is done, retries passing failures and continues unfinished rows.
+The same command again skips what is done, retries transient failures and continues unfinished rows.
 
   --out FILE          the results, as JSON Lines
   --prompt TEMPLATE   what the model sees of a row, such as '{subject}: {body}' (default: the agent's prompt)
@@ -90,29 +90,29 @@ export async function run(args: string[]): Promise<number> {
   setFlagsFromString("--heap-growing-percent=100");
   const needed = [...neededColumns(definition, prompt), ...(id === undefined ? [] : [id])];
   const rows = (notify?: (text: string) => void): AsyncIterable<Source> => readRows(INPUT, needed, encoding, notify);
-  // The count reads the whole input, so a fault of the file shows before any money is spent. A pipe reads only once.
+  // The count reads the whole input, so a flaw in the file shows before any money is spent. A pipe reads only once.
   const progress = new ProgressLine(statSync(INPUT).isFile() ? await count(rows(), options.limit) : undefined);
   let result: DatasetResult | undefined;
   try {
     const onStatus = (status: BatchStatus): void => {
       progress.waitingFor = describe(status);
     };
-    const onNotice = (text: string): void => progress.say(text);
+    const onNotice = (text: string): void => progress.log(text);
     result = await runJob(definition, rows(onNotice), {
       ...options,
       onNotice,
       ...(batch && { client: batchClient(definition.client(), { pollMs, journal, onStatus }) }),
-      signal: interruption(progress),
+      signal: abortOnInterrupt(progress),
       onProgress: (latest) => {
         progress.latest = latest;
       },
-      onProblem: ({ where, message }) => progress.say(`${INPUT}, ${where}: ${oneLine(message)}`),
+      onProblem: ({ where, message }) => progress.log(`${INPUT}, ${where}: ${oneLine(message)}`),
     });
   } finally {
     progress.close(result);
   }
   if (batch && result.ended === "complete" && options.limit === undefined) rmSync(journal, { force: true });
-  return conclude(result, out, progress);
+  return reportEnding(result, out, progress);
 }
 
 function toStop(text: string): Stop {
@@ -140,15 +140,15 @@ async function count(rows: AsyncIterable<Source>, limit: number = Infinity): Pro
   return total;
 }
 
-function interruption(progress: ProgressLine): AbortSignal {
+function abortOnInterrupt(progress: ProgressLine): AbortSignal {
   const controller = new AbortController();
-  let firstAt = Infinity;
+  let firstPressAt = Infinity;
   const stop = (): void => {
-    // npm passes on the Ctrl-C that the terminal has already delivered, and that echo is no second press.
-    if (Date.now() - firstAt > 300) process.exit(130);
+    // npm passes on the Ctrl-C that the terminal has already delivered, and that copy must not count as a second press.
+    if (Date.now() - firstPressAt > 300) process.exit(130);
     if (controller.signal.aborted) return;
-    firstAt = Date.now();
-    progress.say("Stopping once what is in flight has come back. Press Ctrl-C again to stop now.");
+    firstPressAt = Date.now();
+    progress.log("Stopping once what is in flight has come back. Press Ctrl-C again to stop now.");
     controller.abort();
   };
   process.on("SIGINT", stop).on("SIGTERM", stop);
@@ -161,18 +161,18 @@ function describe({ batches }: BatchStatus): string {
   return batches.length > 0 ? `waiting for ${which} (${plural(requests, "request")})` : "";
 }
 
-function conclude({ ended, problems }: DatasetResult, out: string, progress: ProgressLine): number {
+function reportEnding({ ended, problems }: DatasetResult, out: string, progress: ProgressLine): number {
   if (problems > 0)
-    progress.say(`${plural(problems, "row")} could not be run. Mend the input, and run the command again.`);
+    progress.log(`${plural(problems, "row")} could not be run. Fix the input, and run the command again.`);
   switch (ended) {
     case "interrupted":
-      progress.say("Stopped. Run the same command to continue.");
+      progress.log("Stopped. Run the same command to continue.");
       return 130;
     case "max_cost":
-      progress.say("Stopped at the cost cap. Raise --max-cost to continue.");
+      progress.log("Stopped at the cost cap. Raise --max-cost to continue.");
       return 3;
     case "complete":
-      progress.say(`Next: finial report ${out}`);
+      progress.log(`Next: finial report ${out}`);
       return problems > 0 ? 1 : 0;
   }
 }

@@ -1,6 +1,6 @@
 import { truncate } from "../base/text.js";
-import { spendOf } from "../report/figures.js";
-import { narrate, type Remark } from "../report/narration.js";
+import { describeSpend } from "../report/format.js";
+import { type TranscriptLine, toTranscript } from "../report/transcript.js";
 import { parse } from "./arguments.js";
 import { withResults } from "./files.js";
 import { escapeControlCharacters, oneLine, paint } from "./terminal.js";
@@ -25,16 +25,16 @@ export async function run(args: string[]): Promise<number> {
     }
     const line = results.read(entry);
     if (json) return console.log(escapeControlCharacters(JSON.stringify(line, null, 2)));
-    console.log(oneLine(`${line.id}, attempt ${line.attempt}: ${line.run.model}, ${spendOf(line.run)}`));
-    for (const { heading, remarks } of narrate(line.run)) {
-      console.log([`\n${paint(heading, "bold")}`, ...remarks.map(toText)].join("\n"));
+    console.log(oneLine(`${line.id}, attempt ${line.attempt}: ${line.run.model}, ${describeSpend(line.run)}`));
+    for (const { heading, lines } of toTranscript(line.run)) {
+      console.log([`\n${paint(heading, "bold")}`, ...lines.map(toText)].join("\n"));
     }
   });
   return 0;
 }
 
-/** Every further line is indented, so that no text can pose as a heading or as another remark. */
-function toText({ label, text, tone }: Remark): string {
+/** Every further line is indented, so that no text can pose as a heading or as another line. */
+function toText({ label, text, tone }: TranscriptLine): string {
   const indented = escapeControlCharacters(text).replaceAll("\n", `\n  ${" ".repeat(LABEL_WIDTH)}`);
   return paint(`  ${oneLine(label).padEnd(LABEL_WIDTH)}${indented}`, tone);
 }

@@ -17,15 +17,15 @@ export function paint(text: string, colour: keyof typeof COLOURS | undefined): s
   return colour && stdout.isTTY && stdout.hasColors() ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
 }
 
-/** Indented columns. One whose cells are figures is aligned to the right. */
+/** Indented columns. One whose cells are numbers is aligned to the right. */
 export function table(rows: string[][]): string[] {
   const cells = rows.map((row) => row.map(oneLine));
   const columns = (cells[0] ?? []).map((_, at) => ({
     width: Math.max(...cells.map((row) => row[at]?.length ?? 0)),
-    isFigures: at > 0 && /^[\d,.%<>]+$/.test(cells.at(-1)?.[at] ?? ""),
+    isNumeric: at > 0 && /^[\d,.%<>]+$/.test(cells.at(-1)?.[at] ?? ""),
   }));
   return cells.map((row) => {
-    const padded = columns.map(({ width, isFigures }, at) => (row[at] ?? "")[isFigures ? "padStart" : "padEnd"](width));
+    const padded = columns.map(({ width, isNumeric }, at) => (row[at] ?? "")[isNumeric ? "padStart" : "padEnd"](width));
     return `  ${padded.join("  ")}`.trimEnd();
   });
 }

@@ -56,7 +56,7 @@ function placeholdersIn(template: string): string[] {
   return columns;
 }
 
-/** Returns the way from a row to its task, which throws for a row that the agent cannot take. */
+/** Returns a function that turns a row into its task, and throws for a row that the agent cannot take. */
 export function taskMaker(definition: Definition, prompt: Prompt | undefined): (row: unknown) => Promise<Task> {
   if (typeof prompt === "string") placeholdersIn(prompt);
   const { names, isClosed } = fieldsOf(definition);

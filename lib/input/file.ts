@@ -7,7 +7,7 @@ import { findHeader } from "./header.js";
 import { type Line, readLines } from "./lines.js";
 import { readTable } from "./table.js";
 
-/** How far down a header may stand. */
+/** The header must be within this many lines of the start. */
 const HEAD_LINES = 30;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][-+.\deE]*/g;
 

@@ -11,7 +11,7 @@ export interface Header extends Dialect {
   names: string[];
 }
 
-/** The first stands for a file of one column, whose commas are text. */
+/** The first never occurs in text, so it reads a one-column file, whose commas are not separators. */
 const DELIMITERS = ["\x1f", ",", ";", "\t", "|"];
 
 const named = ({ names }: Pick<Header, "names">): string[] => names.filter((name) => !isBlank(name));
@@ -20,12 +20,12 @@ const named = ({ names }: Pick<Header, "names">): string[] => names.filter((name
 export function findHeader(path: string, head: Line[], needed: string[]): Header {
   const missingFrom = ({ names }: Header): string[] =>
     needed.filter((name) => !names.some((own) => foldCase(own) === foldCase(name)));
-  const readings = head.flatMap(({ text }, at) =>
+  const candidates = head.flatMap(({ text }, at) =>
     DELIMITERS.map((delimiter) => read(head.slice(at), delimiter))
-      .filter((reading) => named(reading).length > 0 && !/^sep=.$/i.test(text))
+      .filter((candidate) => named(candidate).length > 0 && !/^sep=.$/i.test(text))
       .sort((a, b) => b.names.length - a.names.length),
   );
-  const fitting = readings.filter((reading) => missingFrom(reading).length === 0 && !isData(reading, head));
+  const fitting = candidates.filter((candidate) => missingFrom(candidate).length === 0 && !isData(candidate, head));
   const [first] = fitting;
   const second = fitting.find(({ number }) => number !== first?.number);
   // A title can be the name of the one column that is needed.
@@ -33,11 +33,12 @@ export function findHeader(path: string, head: Line[], needed: string[]): Header
   const nextLine = head.find(({ number, text }) => first && number > first.last && !/^[\s,;|]*$/.test(text));
   const header = isTitle && second.number === nextLine?.number ? second : first;
   if (!header) {
-    const score = (reading: Header): number => Math.min(named(reading).length, 2) - 3 * missingFrom(reading).length;
-    const [nearest] = readings.filter((reading) => !isData(reading, head)).sort((a, b) => score(b) - score(a));
+    const score = (candidate: Header): number =>
+      Math.min(named(candidate).length, 2) - 3 * missingFrom(candidate).length;
+    const [nearest] = candidates.filter((candidate) => !isData(candidate, head)).sort((a, b) => score(b) - score(a));
     const missing = (nearest ? missingFrom(nearest) : needed).map((name) => `\`${name}\``).join(" or ");
     const has = truncate(nearest ? named(nearest).join(", ") : "nothing", 300);
-    const passedOver = readings.find((reading) => missingFrom(reading).length === 0);
+    const passedOver = candidates.find((candidate) => missingFrom(candidate).length === 0);
     const hint = passedOver ? ` If the header is line ${passedOver.number}, put an empty line above it.` : "";
     throw new Error(
       `${path}, line ${nearest?.number ?? 1}: There is no column ${missing}. The header has: ${has}.${hint}`,
@@ -62,14 +63,14 @@ function read(lines: Line[], delimiter: string): Header {
   return { ...dialect, number, last: number, names: split(text, dialect).cells };
 }
 
-/** A row can hold a column's name as a value. It shows by the lines just above it, which are as wide as it is. */
-function isData(reading: Header, head: Line[]): boolean {
-  if (reading.names.some((name) => foldCase(name) === "id")) return false;
-  const width = named(reading).length;
+/** Whether a would-be header is a data row that holds a column's name: the lines above it are then as wide as it is. */
+function isData(candidate: Header, head: Line[]): boolean {
+  if (candidate.names.some((name) => foldCase(name) === "id")) return false;
+  const width = named(candidate).length;
   const isAlike = (back: number): boolean => {
-    const line = head.find(({ number }) => number === reading.number - back);
-    return line !== undefined && named({ names: split(line.text, reading).cells }).length === width;
+    const line = head.find(({ number }) => number === candidate.number - back);
+    return line !== undefined && named({ names: split(line.text, candidate).cells }).length === width;
   };
   // One such line may be a title with a comma in it.
-  return width > 1 && isAlike(1) && (isAlike(2) || reading.names.some((name) => /^\d+$/.test(name.trim())));
+  return width > 1 && isAlike(1) && (isAlike(2) || candidate.names.some((name) => /^\d+$/.test(name.trim())));
 }

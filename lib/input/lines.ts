@@ -11,7 +11,7 @@ export interface Line {
 
 /** A text file's lines. It is UTF-8 unless a byte order mark or `encoding` says otherwise. */
 export async function* readLines(path: string, encoding: string | undefined): AsyncGenerator<Line> {
-  // Three bytes hold any mark. With more, the library would obey a <meta charset> in someone's ticket.
+  // Three bytes hold any byte order mark. With more, the library would obey a <meta charset> in someone's ticket.
   const decoder = new DecodeStream({ defaultEncoding: "utf-8", userEncoding: encoding, maxBytes: 3 });
   let number = 0;
   let rest = "";
@@ -39,7 +39,7 @@ export async function* readLines(path: string, encoding: string | undefined): As
   if (rest) yield check(rest);
 }
 
-/** The decoder would pass over a name that it does not know. */
+/** Checked up front, because the decoder silently ignores an encoding that it does not know. */
 export function isEncoding(name: string): boolean {
   try {
     return Boolean(new TextDecoder(name));

@@ -19,7 +19,7 @@ export async function* readTable(path: string, header: Header, lines: AsyncItera
     const isTooLong = record.text.length > MAX_ROW_LENGTH;
     if (isTooLong && last.fault) {
       throw new Error(
-        `${path}, ${where}: ${TOO_LONG} A quote may be unclosed, so the rows after it cannot be told apart.`,
+        `${path}, ${where}: ${TOO_LONG} A quote may be unclosed, so the rows after it cannot be some apart.`,
       );
     }
     const { cells, fault } = open && !last.fault ? split(record.text, header) : last;

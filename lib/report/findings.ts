@@ -12,7 +12,7 @@ export interface Finding {
 }
 
 interface Rule {
-  /** The share of runs from which it is worth saying. Any at all, unless given. */
+  /** The least share of runs at which the rule is reported. By default, one run is enough. */
   from?: number;
   message: string;
   mend: string;
@@ -35,7 +35,7 @@ const RULES: { [Kind in Stop | "every_call_failed" | "cut_off_and_asked_again"]?
   },
   every_call_failed: {
     message: "finished although every tool call failed. An exit is no proof that the task was done.",
-    mend: "Read these payloads, mend the tool, and let `verify` reject a claim that `calls` does not support.",
+    mend: "Read these payloads, fix the tool, and let `verify` reject a claim that `calls` does not support.",
   },
   invalid_finish: {
     from: 0.01,
@@ -54,15 +54,18 @@ const RULES: { [Kind in Stop | "every_call_failed" | "cut_off_and_asked_again"]?
   },
   api_error: {
     message: "failed at the API (api_error).",
-    mend: "Read a run's `error`. Running a dataset again retries those that failed for a passing reason.",
+    mend: "Read a run's `error`. Running a dataset again retries those that failed transiently.",
   },
   callback_error: { message: "ended because a callback threw (callback_error).", mend: "Read a run's `error`." },
 };
 
-export function findingsOf(stops: Counter<Stop>, signs: { finishedInVain: number; askedAgain: number }): Finding[] {
+export function findingsOf(
+  stops: Counter<Stop>,
+  counted: { everyCallFailed: number; retriedAfterCutOff: number },
+): Finding[] {
   const counts = new Map<string, number>(stops)
-    .set("every_call_failed", signs.finishedInVain)
-    .set("cut_off_and_asked_again", signs.askedAgain);
+    .set("every_call_failed", counted.everyCallFailed)
+    .set("cut_off_and_asked_again", counted.retriedAfterCutOff);
   return Object.entries(RULES).flatMap(([kind, { from = 0, message, mend }]) => {
     const runs = counts.get(kind) ?? 0;
     return runs > 0 && runs / stops.total >= from

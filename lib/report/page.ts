@@ -2,16 +2,25 @@
 
 import { plural, truncate } from "../base/text.js";
 import { type Run, STOPS } from "../record/run.js";
-import { type Bars, barsOf, confusionOf, number, percent, type Report, spendOf, totalsOf } from "./figures.js";
+import {
+  type Bars,
+  barCharts,
+  confusionRows,
+  describeSpend,
+  number,
+  percent,
+  type Report,
+  totalRows,
+} from "./format.js";
 import type { Gold } from "./gold.js";
 import { html, type Markup } from "./html.js";
-import { narrate } from "./narration.js";
 import { STYLE } from "./style.js";
 import { payloadValue } from "./summary.js";
+import { toTranscript } from "./transcript.js";
 
-export const MOST_TRANSCRIPTS = 500;
+export const MAX_TRANSCRIPTS = 500;
 const TRANSCRIPT_LENGTH = 20_000;
-const MOST_COLUMNS = 20;
+const MAX_COLUMNS = 20;
 
 export function toPage(title: string, report: Report, sample: Iterable<{ id: string; run: Run }>): string {
   const stops = Object.keys(report.stops);
@@ -28,12 +37,12 @@ export function toPage(title: string, report: Report, sample: Iterable<{ id: str
 <title>${title}: finial report</title>
 <style>${STYLE}${STOPS.map((stop) => html`body:has(#only-${stop}:checked) details:not([data-stop=${stop}]) { display: none; }\n`)}</style>
 <h1>${title}</h1>
-<dl>${totalsOf(report).map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>
+<dl>${totalRows(report).map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`)}</dl>
 <section><h2>Findings</h2>
 ${report.findings.map(({ message, mend }) => html`<p class="finding">${message}<small>${withCode(mend)}</small></p>`)}
 ${report.findings.length === 0 && html`<p class="note">None.</p>`}
 </section>
-<div class="cards">${barsOf(report).map(barChart)}${stepChart(report)}${report.gold && confusionTable(report.gold)}</div>
+<div class="cards">${barCharts(report).map(barChart)}${stepChart(report)}${report.gold && confusionTable(report.gold)}</div>
 <section><h2>Runs</h2>
 <p class="note">${held} Long text is shortened; <code>finial show</code> prints any run whole.</p>
 <fieldset aria-label="Filter by stop"><label><input type="radio" name="stop" checked> all</label>
@@ -60,7 +69,7 @@ function barChart({ title, rows }: Bars, at: number): Markup {
 function stepChart({ steps }: Report): Markup {
   const counts = Object.entries(steps.counts).map(([key, runs]) => ({ steps: Number(key), runs }));
   const least = counts[0]?.steps ?? 0;
-  const width = Math.ceil((steps.max - least + 1) / MOST_COLUMNS);
+  const width = Math.ceil((steps.max - least + 1) / MAX_COLUMNS);
   const bins = Array.from({ length: Math.floor((steps.max - least) / width) + 1 }, (_, at) => {
     const from = least + at * width;
     const within = counts.filter(({ steps }) => steps >= from && steps < from + width);
@@ -76,22 +85,22 @@ function stepChart({ steps }: Report): Markup {
 }
 
 function confusionTable(gold: Gold): Markup {
-  const { title, rows } = confusionOf(gold);
+  const { title, rows } = confusionRows(gold);
   const [header = [], ...body] = rows.map((row) => row.map((cell) => truncate(cell, 40)));
   const lines = body.map(([label, ...cells]) => html`<tr><th>${label}${cells.map((cell) => html`<td>${cell}`)}`);
   return html`<section><h2>${title}</h2><table><thead><tr>${header.map((cell) => html`<th>${cell}`)}<tbody>${lines}</table></section>`;
 }
 
 function transcript(id: string, run: Run, by: string): Markup {
-  const chapters = narrate(run);
-  const remarks = chapters.flatMap(({ remarks }) => remarks).length;
-  const room = Math.min(Math.max(TRANSCRIPT_LENGTH / remarks, 120), 2000);
+  const sections = toTranscript(run);
+  const lineCount = sections.flatMap(({ lines }) => lines).length;
+  const room = Math.min(Math.max(TRANSCRIPT_LENGTH / lineCount, 120), 2000);
   const rejections = run.turns.filter(({ rejected }) => rejected).length;
-  const body = chapters.map(({ heading, remarks }) => {
-    const lines = remarks.map(
+  const body = sections.map(({ heading, lines }) => {
+    const items = lines.map(
       ({ label, text, tone }) => html`<dt>${label}</dt><dd class="${tone}">${truncate(text, room)}</dd>`,
     );
-    return html`<h3>${heading}</h3><dl>${lines}</dl>`;
+    return html`<h3>${heading}</h3><dl>${items}</dl>`;
   });
-  return html`<details data-stop="${run.stop}"><summary><b>${truncate(id, 80)}</b> <span>${run.stop}</span> <span class="good">${truncate(payloadValue(run, by) ?? "", 60)}</span> <small>${spendOf(run)}</small> ${rejections > 0 && html`<span class="rejected">${plural(rejections, "rejection")}</span>`}</summary>${body}</details>\n`;
+  return html`<details data-stop="${run.stop}"><summary><b>${truncate(id, 80)}</b> <span>${run.stop}</span> <span class="good">${truncate(payloadValue(run, by) ?? "", 60)}</span> <small>${describeSpend(run)}</small> ${rejections > 0 && html`<span class="rejected">${plural(rejections, "rejection")}</span>`}</summary>${body}</details>\n`;
 }

@@ -33,7 +33,7 @@ export interface Summary {
   readonly cacheShare: number;
   /** Absent if the cost of any run is unknown. */
   readonly costUsd?: number;
-  /** What needs attention, each with its mend. */
+  /** What needs attention, each with its fix. */
   readonly findings: Finding[];
 }
 
@@ -54,7 +54,7 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
   const { by = DEFAULT_FIELD } = options;
   const [stops, steps, stepsToEnd] = [new Counter<Stop>(), new Counter<number>(), new Counter<number>()];
   const [values, rejectedFields] = [new Counter<string>(), new Counter<string>()];
-  const signs = { withPayload: 0, finishedInVain: 0, askedAgain: 0 };
+  const counted = { withPayload: 0, everyCallFailed: 0, retriedAfterCutOff: 0 };
   let usage = NO_USAGE;
   let costUsd = 0;
 
@@ -69,9 +69,10 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
       const fields = rejected?.issues.map(({ path }) => path.replace(/\[\d+\]/g, "[]"));
       for (const field of new Set(fields)) rejectedFields.add(field);
     }
-    if (hasPayload(run)) signs.withPayload++;
-    if (hasPayload(run) && run.calls.length > 0 && run.calls.every(({ ok }) => !ok)) signs.finishedInVain++;
-    if (run.stop !== "max_tokens" && run.turns.some(({ reason }) => reason === "max_tokens")) signs.askedAgain++;
+    if (hasPayload(run)) counted.withPayload++;
+    if (hasPayload(run) && run.calls.length > 0 && run.calls.every(({ ok }) => !ok)) counted.everyCallFailed++;
+    if (run.stop !== "max_tokens" && run.turns.some(({ reason }) => reason === "max_tokens"))
+      counted.retriedAfterCutOff++;
     usage = addUsage(usage, run.usage);
     costUsd += run.costUsd ?? Number.NaN;
   }
@@ -80,7 +81,7 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
   return {
     runs: stops.total,
     stops: stops.toObject(),
-    withPayload: signs.withPayload,
+    withPayload: counted.withPayload,
     by,
     values: values.toObject(),
     steps: {
@@ -95,11 +96,11 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
     usage,
     cacheShare: usage.cacheReadTokens / (totalInput(usage) || 1),
     ...(!Number.isNaN(costUsd) && { costUsd }),
-    findings: findingsOf(stops, signs),
+    findings: findingsOf(stops, counted),
   };
 }
 
-/** A payload's field as a label. A payload that is a scalar is its own. */
+/** A payload's field as a label. A scalar payload is its own label. */
 export function payloadValue(run: Run, by: string): string | undefined {
   if (!hasPayload(run)) return undefined;
   const { payload } = run;

@@ -8,7 +8,7 @@ import type { Gold } from "./gold.js";
 import type { Summary } from "./summary.js";
 
 export interface Report extends Summary {
-  /** What superseded lines cost. It is no part of `costUsd`. */
+  /** What superseded lines cost. It is not included in `costUsd`. */
   readonly supersededCostUsd: number;
   readonly gold?: Gold | undefined;
 }
@@ -18,8 +18,8 @@ export interface Bars {
   readonly rows: { label: string; count: number; share: number }[];
 }
 
-const MOST_ROWS = 15;
-const MOST_COLUMNS = 7;
+const MAX_ROWS = 15;
+const MAX_COLUMNS = 7;
 
 export const number = (value: number): string => value.toLocaleString("en-US");
 
@@ -28,21 +28,21 @@ export function dollars(value: number): string {
   return value.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
 }
 
-/** Never rounds a few to none, or nearly all to all. */
+/** A share that is not exactly 0 or 1 is never rounded to 0% or 100%. */
 export function percent(share: number): string {
   if (share > 0 && share < 0.001) return "<0.1%";
   return share < 1 && share > 0.999 ? ">99.9%" : `${(share * 100).toFixed(1)}%`;
 }
 
-export function barsOf({ stops, by, values, rejectedFields }: Report): Bars[] {
+export function barCharts({ stops, by, values, rejectedFields }: Report): Bars[] {
   const fields = Object.entries(rejectedFields).map(([path, count]): [string, number] => [
     path || "(the whole result)",
     count,
   ]);
   return [
     bars("Stops", Object.entries(stops), Infinity),
-    bars(`Payloads by ${by}`, Object.entries(values), MOST_ROWS),
-    bars("Fields most often rejected", fields, MOST_ROWS),
+    bars(`Payloads by ${by}`, Object.entries(values), MAX_ROWS),
+    bars("Fields most often rejected", fields, MAX_ROWS),
   ].filter(({ rows }) => rows.length > 0);
 }
 
@@ -55,7 +55,7 @@ function bars(title: string, counts: [string, number][], most: number): Bars {
   return { title, rows: rows.map(([label, count]) => ({ label, count, share: count / total })) };
 }
 
-export function totalsOf(report: Report): [label: string, text: string][] {
+export function totalRows(report: Report): [label: string, text: string][] {
   const { runs, withPayload, steps, usage, cacheShare, costUsd, supersededCostUsd, gold } = report;
   const suggestion = steps.suggestedLimit
     ? `; the runs that reached their end suggest a limit of ${steps.suggestedLimit}`
@@ -82,10 +82,10 @@ export function totalsOf(report: Report): [label: string, text: string][] {
 }
 
 /** The first row is the header. With more labels than a table can show, it lists the commonest mistakes. */
-export function confusionOf({ confusion }: Gold): { title: string; rows: string[][] } {
+export function confusionRows({ confusion }: Gold): { title: string; rows: string[][] } {
   const rows = Object.entries(confusion).map(([label, counts]) => ({ label, counts: new Map(Object.entries(counts)) }));
   const values = [...new Set([...rows.map(({ label }) => label), ...rows.flatMap(({ counts }) => [...counts.keys()])])];
-  if (values.length <= MOST_COLUMNS) {
+  if (values.length <= MAX_COLUMNS) {
     const cells = rows.map(({ label, counts }) => [label, ...values.map((value) => number(counts.get(value) ?? 0))]);
     return { title: "Confusion", rows: [["gold \\ agent", ...values], ...cells] };
   }
@@ -94,14 +94,14 @@ export function confusionOf({ confusion }: Gold): { title: string; rows: string[
       .filter(([value]) => value !== label)
       .map(([value, count]): [string[], number] => [[label, value], count]),
   );
-  const commonest = mostFirst(mistakes).slice(0, MOST_ROWS);
+  const commonest = mostFirst(mistakes).slice(0, MAX_ROWS);
   return {
     title: "Commonest confusions (--json has them all)",
     rows: [["gold", "agent", "runs"], ...commonest.map(([pair, count]) => [...pair, number(count)])],
   };
 }
 
-export function spendOf({ steps, usage, costUsd }: Pick<Run, "steps" | "usage" | "costUsd">): string {
+export function describeSpend({ steps, usage, costUsd }: Pick<Run, "steps" | "usage" | "costUsd">): string {
   const tokens = plural(totalInput(usage) + usage.outputTokens, "token");
   return [plural(steps, "step"), tokens, ...(costUsd === undefined ? [] : [dollars(costUsd)])].join(", ");
 }

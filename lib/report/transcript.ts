@@ -3,38 +3,38 @@
 import { blocksOf } from "../record/content.js";
 import { type Block, hasPayload, type Message, type Run, type Turn } from "../record/run.js";
 
-export interface Remark {
+export interface TranscriptLine {
   readonly label: string;
   readonly text: string;
   readonly tone?: "rejected" | "failed" | "quiet" | "good";
 }
 
-interface Chapter {
+interface TranscriptSection {
   readonly heading: string;
-  readonly remarks: Remark[];
+  readonly lines: TranscriptLine[];
 }
 
-export function narrate(run: Run): Chapter[] {
+export function toTranscript(run: Run): TranscriptSection[] {
   const { messages, turns } = run;
   const callIds = new Set(run.calls.map(({ id }) => id));
-  const retell = (told: readonly Message[]): Remark[] =>
-    told.flatMap((message) => blocksOf(message).flatMap((block) => remarkOn(block, message.role, callIds)));
+  const describeMessages = (some: readonly Message[]): TranscriptLine[] =>
+    some.flatMap((message) => blocksOf(message).flatMap((block) => describeBlock(block, message.role, callIds)));
 
-  // A turn owns its reply, and what follows that up to the next reply.
+  // A turn's section holds its reply and the messages that follow it, up to the next reply.
   const starts = turns.flatMap(({ message }) => message ?? []);
-  const chapters: Chapter[] = [{ heading: "Input", remarks: retell(messages.slice(0, starts[0])) }];
+  const sections: TranscriptSection[] = [{ heading: "Input", lines: describeMessages(messages.slice(0, starts[0])) }];
   let next = 0;
   for (const [at, turn] of turns.entries()) {
     const own = turn.message === undefined ? [] : messages.slice(turn.message, starts[++next]);
-    chapters.push({
+    sections.push({
       heading: `Step ${at + 1}${turn.finalCall ? ", the final call" : ""}`,
-      remarks: [...retell(own), ...verdictOn(turn)],
+      lines: [...describeMessages(own), ...describeDecision(turn)],
     });
   }
-  return [...chapters, { heading: `Stop: ${run.stop}`, remarks: endingOf(run) }];
+  return [...sections, { heading: `Stop: ${run.stop}`, lines: describeEnding(run) }];
 }
 
-function remarkOn(block: Block, role: string, callIds: Set<string>): Remark | [] {
+function describeBlock(block: Block, role: string, callIds: Set<string>): TranscriptLine | [] {
   switch (block.type) {
     case "text":
       return { label: role === "assistant" ? "model" : role, text: block.text };
@@ -44,7 +44,7 @@ function remarkOn(block: Block, role: string, callIds: Set<string>): Remark | []
     case "server_tool_use":
       return { label: "call", text: `${block.name} ${JSON.stringify(block.input)}` };
     case "tool_result": {
-      // The finish tool's answers are left to the turn's verdict.
+      // The finish tool's answers are shown by `describeDecision`.
       if (!callIds.has(block.tool_use_id)) return [];
       const { content = "" } = block;
       const text =
@@ -58,37 +58,35 @@ function remarkOn(block: Block, role: string, callIds: Set<string>): Remark | []
   }
 }
 
-function verdictOn(turn: Turn): Remark[] {
+function describeDecision(turn: Turn): TranscriptLine[] {
   const { discarded, rejected, repairs = [], decision, reason, finalCall, message } = turn;
-  const remarks: Remark[] = repairs.map(({ path, slip }) => ({
+  const lines: TranscriptLine[] = repairs.map(({ path, slip }) => ({
     label: "repaired",
     text: `${path || "the result"}: ${slip}`,
     tone: "quiet",
   }));
   if (discarded) {
-    const content = discarded.flatMap((block) => remarkOn(block, "assistant", new Set())).map(({ text }) => text);
-    remarks.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
-  } else if (message === undefined && !finalCall)
-    remarks.push({ label: "model", text: "(said nothing)", tone: "quiet" });
+    const content = discarded.flatMap((block) => describeBlock(block, "assistant", new Set())).map(({ text }) => text);
+    lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
+  } else if (message === undefined && !finalCall) lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
   if (decision === "defer")
-    remarks.push({ label: "deferred", text: "The finish came beside other calls.", tone: "quiet" });
-  if (rejected && finalCall) remarks.push({ label: "model", text: JSON.stringify(rejected.input) });
+    lines.push({ label: "deferred", text: "The finish came beside other calls.", tone: "quiet" });
+  if (rejected && finalCall) lines.push({ label: "model", text: JSON.stringify(rejected.input) });
   if (rejected) {
     const text = rejected.issues.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("\n");
-    remarks.push({ label: "rejected", text, tone: "rejected" });
+    lines.push({ label: "rejected", text, tone: "rejected" });
   }
-  return remarks;
+  return lines;
 }
 
-function endingOf(run: Run): Remark[] {
+function describeEnding(run: Run): TranscriptLine[] {
   const { error, pending = [], stopDetails } = run;
-  const remarks: Remark[] = pending.map(({ name, input }) => ({
+  const lines: TranscriptLine[] = pending.map(({ name, input }) => ({
     label: "pending",
     text: `${name} ${JSON.stringify(input)}`,
   }));
-  if (hasPayload(run))
-    remarks.push({ label: "payload", text: JSON.stringify(run.payload) ?? "undefined", tone: "good" });
-  if (stopDetails) remarks.push({ label: "details", text: JSON.stringify(stopDetails) });
-  if (error) remarks.push({ label: "error", text: `${error.name}: ${error.message}`, tone: "failed" });
-  return remarks;
+  if (hasPayload(run)) lines.push({ label: "payload", text: JSON.stringify(run.payload) ?? "undefined", tone: "good" });
+  if (stopDetails) lines.push({ label: "details", text: JSON.stringify(stopDetails) });
+  if (error) lines.push({ label: "error", text: `${error.name}: ${error.message}`, tone: "failed" });
+  return lines;
 }
