@@ -1,17 +1,37 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { messageOf } from "../base/text.js";
+import { escapeControlCharacters } from "../report/terminal.js";
 import { Results } from "../store/results.js";
-import { escapeControlCharacters } from "./terminal.js";
+
+export function warn(text: string): void {
+  console.error(`finial: ${escapeControlCharacters(text)}`);
+}
 
 /** Opens results to read them. It takes no lock, so a job that is running can be looked at. */
-export async function withResults(path: string, use: (results: Results) => void): Promise<void> {
+export async function withResults<T>(path: string, use: (results: Results) => Promise<T>): Promise<T> {
   const results = await Results.open(path, "read");
   try {
-    if (results.wasTorn)
-      console.error(escapeControlCharacters(`finial: The last line of ${path} is incomplete, and is left out.`));
-    use(results);
+    if (results.wasTorn) warn(`The last line of ${path} is incomplete, and is left out.`);
+    return await use(results);
   } finally {
     await results.close();
   }
+}
+
+export function warnOfUnfinishedRows(path: string): void {
+  if (existsSync(`${path}.checkpoints`)) warn(`Some rows are unfinished. They and their cost are left out of ${path}.`);
+}
+
+/** The exports of a user's TypeScript or JavaScript file. */
+export async function importFile(path: string): Promise<Record<string, unknown>> {
+  if (!existsSync(path)) throw new Error(`There is no file ${path}.`);
+  const { createJiti } = await import("jiti");
+  return createJiti(import.meta.url, { interopDefault: false })
+    .import<Record<string, unknown>>(resolve(path))
+    .catch((cause) => {
+      throw new Error(`${path} could not be loaded: ${messageOf(cause)}`, { cause });
+    });
 }
 
 export function isSameFile(...paths: [string, string]): boolean {

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { valueAt } from "../base/json.js";
 import { messageOf } from "../base/text.js";
 import { type Command, CommandLineError } from "./arguments.js";
-import { escapeControlCharacters } from "./terminal.js";
+import { escapeControlCharacters } from "../report/terminal.js";
 
 const HELP = `Runs a Claude agent over a dataset, and reports how each run ended.
 

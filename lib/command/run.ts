@@ -1,37 +1,37 @@
-import { existsSync, rmSync, statSync } from "node:fs";
-import { extname, resolve } from "node:path";
+import { rmSync, statSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
-import { createJiti } from "jiti";
 import { definitionOf } from "../agent/agent.js";
 import type { Definition } from "../agent/definition.js";
-import { messageOf, plural } from "../base/text.js";
+import { plural } from "../base/text.js";
 import { type BatchStatus, batchClient } from "../batch/index.js";
 import { runJob, type Source } from "../dataset/job.js";
 import { checkOptions } from "../dataset/options.js";
 import { neededColumns } from "../dataset/rows.js";
 import type { DatasetOptions, DatasetResult } from "../dataset/types.js";
-import { readRows } from "../input/file.js";
-import { isEncoding } from "../input/lines.js";
-import { STOPS, type Stop } from "../record/run.js";
-import { CommandLineError, parse, toNumber } from "./arguments.js";
-import { isSameFile } from "./files.js";
+import { canReadAgain, mayBeJson, readRows } from "../input/file.js";
+import { nameOf } from "../input/text.js";
+import { oneLine } from "../report/terminal.js";
+import { CommandLineError, parse, SWITCH, TEXT, toEncoding, toNumber, toStops } from "./arguments.js";
+import { importFile, isSameFile, warn } from "./files.js";
 import { ProgressLine } from "./progress.js";
-import { oneLine } from "./terminal.js";
 
 export const help = `finial run AGENT_FILE INPUT --out RESULTS [options]
 
-Runs an agent on every row of INPUT, a CSV, TSV or JSON Lines file, and appends a line for each to RESULTS.
+Runs an agent on every row of INPUT, and appends a line for each to RESULTS.
+INPUT is CSV, TSV, JSON Lines or a JSON array, also as .gz or as - for standard input; or .xlsx or .parquet.
 AGENT_FILE, TypeScript or JavaScript, default-exports the agent and may export its \`context\`.
 The same command again skips what is done, retries transient failures and continues unfinished rows.
 
   --out FILE          the results, as JSON Lines
-  --prompt TEMPLATE   what the model sees of a row, such as '{subject}: {body}' (default: the agent's prompt)
+  --prompt TEMPLATE   what the model sees of a row, such as '{user.name}: {body}' (default: the agent's prompt)
   --id COLUMN         the column of ids (default: id, or else the row's number)
   --concurrency N     rows at once (default: 8, or 10000 with --batch)
   --limit N           read only the first N rows
   --max-cost USD      stop when RESULTS has cost this much, earlier starts included
   --redo STOP,...     run rows that ended with these stops again, from the start
   --encoding NAME     the input's encoding, such as windows-1252 (default: UTF-8, or as its byte order mark says)
+  --sheet NAME        the sheet to read, of a workbook that has several
+  --env-file FILE     set environment variables, such as the API key, from FILE before the agent is loaded
   --batch             send requests as Message Batches, at half the price
   --poll-ms N         how often to ask whether a batch has ended (default: every second at first, then less often)
 
@@ -39,7 +39,6 @@ Exit: 0 if every row was run, whatever its stop; 1 if a row could not be run or 
 2 for a wrong command line; 3 at the cost cap; 130 after Ctrl-C.`;
 
 const BATCH_CONCURRENCY = 10_000;
-const TEXT = { type: "string" } as const;
 
 export async function run(args: string[]): Promise<number> {
   const flags = parse(args, ["AGENT_FILE", "INPUT"], {
@@ -51,14 +50,15 @@ export async function run(args: string[]): Promise<number> {
     "max-cost": TEXT,
     redo: { ...TEXT, multiple: true },
     encoding: TEXT,
-    batch: { type: "boolean" },
+    sheet: TEXT,
+    "env-file": { ...TEXT, multiple: true },
+    batch: SWITCH,
     "poll-ms": TEXT,
   });
-  const { AGENT_FILE, INPUT, out, prompt, id, encoding, batch } = flags;
+  const { AGENT_FILE, INPUT, out, prompt, id, sheet, batch } = flags;
   if (!out) throw new CommandLineError("Name the results file with --out.");
   if (isSameFile(out, INPUT)) throw new CommandLineError("--out names the input. Choose another file.");
-  if (encoding !== undefined && !isEncoding(encoding))
-    throw new CommandLineError(`There is no encoding "${encoding}".`);
+  const encoding = toEncoding(flags.encoding);
   const pollMs = toNumber("poll-ms", flags["poll-ms"], "count");
   const given = {
     out,
@@ -67,7 +67,7 @@ export async function run(args: string[]): Promise<number> {
     concurrency: toNumber("concurrency", flags.concurrency, "count") ?? (batch ? BATCH_CONCURRENCY : undefined),
     limit: toNumber("limit", flags.limit, "count"),
     maxCost: toNumber("max-cost", flags["max-cost"], "amount"),
-    redo: flags.redo?.flatMap((list) => list.split(",")).map(toStop),
+    redo: toStops("redo", flags.redo),
   };
   const journal = `${out}.batches`;
   if (!batch && statSync(journal, { throwIfNoEntry: false })?.size) {
@@ -77,8 +77,11 @@ export async function run(args: string[]): Promise<number> {
   }
   if (prompt !== undefined && !/\{.+\}/.test(prompt))
     throw new CommandLineError("--prompt names no column. Write one as {column}.");
+  warnOfLikelyMistakes(out, prompt);
+  // A variable that is set already is kept, so the last file is loaded first, and wins as it does in Node.
+  for (const file of flags["env-file"]?.toReversed() ?? []) process.loadEnvFile(file);
   const { definition, context } = await load(AGENT_FILE);
-  if (!definition.input && prompt === undefined && !/json/i.test(extname(INPUT))) {
+  if (!definition.input && prompt === undefined && !mayBeJson(INPUT)) {
     throw new CommandLineError(
       "Say what the model is to see of a row: --prompt '{column}', or `input` and `prompt` in the agent.",
     );
@@ -89,9 +92,10 @@ export async function run(args: string[]): Promise<number> {
   // Left alone, V8 lets the heap grow to four times what is alive before it collects.
   setFlagsFromString("--heap-growing-percent=100");
   const needed = [...neededColumns(definition, prompt), ...(id === undefined ? [] : [id])];
-  const rows = (notify?: (text: string) => void): AsyncIterable<Source> => readRows(INPUT, needed, encoding, notify);
+  const rows = (onNotice?: (text: string) => void): AsyncIterable<Source> =>
+    readRows(INPUT, { needed, encoding, sheet, onNotice });
   // The count reads the whole input, so a flaw in the file shows before any money is spent. A pipe reads only once.
-  const progress = new ProgressLine(statSync(INPUT).isFile() ? await count(rows(), options.limit) : undefined);
+  const progress = new ProgressLine(canReadAgain(INPUT) ? await count(rows(), options.limit) : undefined);
   let result: DatasetResult | undefined;
   try {
     const onStatus = (status: BatchStatus): void => {
@@ -106,7 +110,7 @@ export async function run(args: string[]): Promise<number> {
       onProgress: (latest) => {
         progress.latest = latest;
       },
-      onProblem: ({ where, message }) => progress.log(`${INPUT}, ${where}: ${oneLine(message)}`),
+      onProblem: ({ where, message }) => progress.log(`${nameOf(INPUT)}, ${where}: ${oneLine(message)}`),
     });
   } finally {
     progress.close(result);
@@ -115,19 +119,18 @@ export async function run(args: string[]): Promise<number> {
   return reportEnding(result, out, progress);
 }
 
-function toStop(text: string): Stop {
-  const stop = STOPS.find((name) => name === text.trim());
-  if (!stop) throw new CommandLineError(`--redo takes stops, and "${text}" is none. They are: ${STOPS.join(", ")}.`);
-  return stop;
+function warnOfLikelyMistakes(out: string, prompt: string | undefined): void {
+  if (/\.(csv|tsv|xlsx?|parquet)$/i.test(out))
+    warn(`${out} will hold JSON Lines, whatever its name. To get a table, run \`finial export\` on the results.`);
+  if (prompt?.includes("\\n")) {
+    warn(
+      "The model will see the \\n in --prompt as a backslash and an n. For a line break, press Enter inside the quotes, or write $'A\\n{text}' in bash or zsh.",
+    );
+  }
 }
 
 async function load(path: string): Promise<{ definition: Definition; context: unknown }> {
-  if (!existsSync(path)) throw new Error(`There is no file ${path}.`);
-  const exported = await createJiti(import.meta.url, { interopDefault: false })
-    .import<{ default?: unknown; context?: unknown }>(resolve(path))
-    .catch((cause) => {
-      throw new Error(`${path} could not be loaded: ${messageOf(cause)}`, { cause });
-    });
+  const exported = await importFile(path);
   return {
     definition: definitionOf(exported.default, `The default export of ${path}`),
     context: await exported.context,

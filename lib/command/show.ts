@@ -1,40 +1,70 @@
-import { truncate } from "../base/text.js";
-import { describeSpend } from "../report/format.js";
-import { type TranscriptLine, toTranscript } from "../report/transcript.js";
-import { parse } from "./arguments.js";
+import { plural, truncate } from "../base/text.js";
+import { number } from "../report/format.js";
+import { escapeControlCharacters } from "../report/terminal.js";
+import { runToListItem, runToText } from "../report/text.js";
+import { judge } from "../results/judge.js";
+import { type Line, lineOf } from "../results/read.js";
+import type { Results } from "../store/results.js";
+import { CommandLineError, parse, SWITCH, TEXT, toStops } from "./arguments.js";
 import { withResults } from "./files.js";
-import { escapeControlCharacters, oneLine, paint } from "./terminal.js";
+import { SCORING_FLAGS, SCORING_HELP, toScoring } from "./scoring.js";
 
-export const help = `finial show RESULTS ID [--json]
+export const help = `finial show RESULTS ID [options]
+finial show RESULTS --stop STOP,... [options]
+finial show RESULTS --wrong --gold COLUMN [options]
 
-Prints the last run of one row, turn by turn.
+Prints the last run of one row, turn by turn. Or lists rows, one a line, with tabs between
+the id, the stop, the value, the verdict and the start of the prompt.
 
-  --json   print the stored line instead`;
-
-const LABEL_WIDTH = 11;
+  --stop STOP,...     list the rows that ended with these stops
+  --wrong             list the rows that are wrong, by --gold or --score
+${SCORING_HELP}
+  --json              print the stored lines instead`;
 
 export async function run(args: string[]): Promise<number> {
-  const { RESULTS, ID, json } = parse(args, ["RESULTS", "ID"], { json: { type: "boolean" } });
-  await withResults(RESULTS, (results) => {
-    const entry = results.entries.get(ID);
-    if (!entry) {
-      const some = [...results.entries.keys()].slice(0, 3).join(", ");
-      throw new Error(
-        `${RESULTS} has no row with the id "${ID}".${some && ` Its first ids are ${truncate(some, 200)}.`}`,
-      );
+  const options = { ...SCORING_FLAGS, stop: { ...TEXT, multiple: true }, wrong: SWITCH, json: SWITCH } as const;
+  const flags = parse(args, ["RESULTS"], options, "ID");
+  const { RESULTS, ID, wrong, json } = flags;
+  const stops = toStops("stop", flags.stop);
+  if (ID === undefined && !stops && !wrong)
+    throw new CommandLineError("Missing ID. Or list rows with --stop or --wrong.");
+  if (ID !== undefined && (stops || wrong))
+    throw new CommandLineError("--stop and --wrong list rows, so leave out the id.");
+  if (wrong && (flags.gold ?? flags.score) === undefined)
+    throw new CommandLineError("--wrong needs --gold or --score to say what is right.");
+
+  await withResults(RESULTS, async (results) => {
+    const scoring = await toScoring(results, flags);
+    if (ID !== undefined) {
+      const line = lineOf(results, ID) ?? refuseId(results, RESULTS, ID);
+      return console.log(json ? toJson(line, 2) : runToText(line, await judge(scoring, line)));
     }
-    const line = results.read(entry);
-    if (json) return console.log(escapeControlCharacters(JSON.stringify(line, null, 2)));
-    console.log(oneLine(`${line.id}, attempt ${line.attempt}: ${line.run.model}, ${describeSpend(line.run)}`));
-    for (const { heading, lines } of toTranscript(line.run)) {
-      console.log([`\n${paint(heading, "bold")}`, ...lines.map(toText)].join("\n"));
+    let [listed, unlabelled] = [0, 0];
+    for (const entry of results.entries.values()) {
+      if (stops && !stops.includes(entry.stop)) continue;
+      const line = results.read(entry);
+      const verdict = await judge(scoring, line);
+      if (wrong && !verdict) unlabelled++;
+      if (wrong && verdict?.isRight !== false) continue;
+      listed++;
+      await printLine(json ? toJson(line) : runToListItem(line, scoring.by, verdict));
     }
+    const skipped = unlabelled > 0 ? `; ${number(unlabelled)} without a label` : "";
+    console.error(`${number(listed)} of ${plural(results.entries.size, "row")}${skipped}.`);
   });
   return 0;
 }
 
-/** Every further line is indented, so that no text can pose as a heading or as another line. */
-function toText({ label, text, tone }: TranscriptLine): string {
-  const indented = escapeControlCharacters(text).replaceAll("\n", `\n  ${" ".repeat(LABEL_WIDTH)}`);
-  return paint(`  ${oneLine(label).padEnd(LABEL_WIDTH)}${indented}`, tone);
+function refuseId(results: Results, file: string, id: string): never {
+  const some = [...results.entries.keys()].slice(0, 3).join(", ");
+  throw new Error(`${file} has no row with the id "${id}".${some && ` Its first ids are ${truncate(some, 200)}.`}`);
+}
+
+function toJson(line: Line, indent?: number): string {
+  return escapeControlCharacters(JSON.stringify(line, null, indent));
+}
+
+/** Waits until the line is written, so that a slow reader does not make a long list pile up in memory. */
+function printLine(text: string): Promise<unknown> {
+  return new Promise((done) => process.stdout.write(`${text}\n`, done));
 }

@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from "../base/json.js";
-import { foldCase } from "../base/text.js";
+import { isObject, valueAt } from "../base/json.js";
+import { foldCase, truncate } from "../base/text.js";
 
 /** The row's own spelling of a column. */
 export function findColumn(row: unknown, name: string): string | undefined {
@@ -7,7 +7,15 @@ export function findColumn(row: unknown, name: string): string | undefined {
   return Object.hasOwn(row, name) ? name : Object.keys(row).find((key) => foldCase(key) === foldCase(name));
 }
 
+/** Dots reach into objects and lists, as in `user.name` and `tags.0`. A column whose own name has the dots wins. */
 export function cellOf(row: unknown, name: string): unknown {
-  const column = findColumn(row, name);
-  return column === undefined ? undefined : (row as JsonObject)[column];
+  const cell = valueAt(row, [findColumn(row, name) ?? name]);
+  const dot = name.indexOf(".");
+  if (cell !== undefined || dot < 0) return cell;
+  return cellOf(cellOf(row, name.slice(0, dot)), name.slice(dot + 1));
+}
+
+/** The row's columns, for an error message. */
+export function listColumns(row: unknown): string {
+  return truncate(Object.keys(isObject(row) ? row : {}).join(", "), 300);
 }

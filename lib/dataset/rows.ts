@@ -4,9 +4,9 @@ import type { Definition } from "../agent/definition.js";
 import { BadInput, type Task, toTask } from "../agent/start.js";
 import { isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import { isBlank, messageOf, truncate } from "../base/text.js";
+import { isBlank, messageOf } from "../base/text.js";
 import { toJson } from "../schema/source.js";
-import { cellOf, findColumn } from "./columns.js";
+import { cellOf, findColumn, listColumns } from "./columns.js";
 
 /** In characters. At about a million tokens, no model's window holds more. */
 export const MAX_ROW_LENGTH = 4_000_000;
@@ -41,8 +41,10 @@ export function idOf(row: unknown, column: string): string {
 function assertCell(row: unknown, column: string): unknown {
   const cell = cellOf(row, column);
   if (cell !== undefined) return cell;
-  const columns = isObject(row) ? Object.keys(row).join(", ") : "";
-  throw new BadInput(`The column \`${column}\` is missing. The row has: ${truncate(columns, 300) || "no columns"}.`);
+  const parent = column.slice(0, Math.max(column.lastIndexOf("."), 0));
+  const nested = listColumns(cellOf(row, parent));
+  const has = nested ? `\`${parent}\` has: ${nested}` : `The row has: ${listColumns(row) || "no columns"}`;
+  throw new BadInput(`The column \`${column}\` is missing. ${has}.`);
 }
 
 /** The columns without which no row can be run. */

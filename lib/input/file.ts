@@ -1,75 +1,71 @@
+// Chooses the reader for an input, by its name and by how its text begins.
+
+import { statSync } from "node:fs";
 import { extname } from "node:path";
-import { isObject } from "../base/json.js";
-import { isBlank, messageOf } from "../base/text.js";
 import type { Source } from "../dataset/job.js";
-import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
-import { findHeader } from "./header.js";
-import { type Line, readLines } from "./lines.js";
+import { readJsonArray, readJsonLines } from "./json.js";
+import { toLines } from "./lines.js";
+import type { ReadOptions } from "./options.js";
+import { peek } from "./peek.js";
 import { readTable } from "./table.js";
+import { nameOf, readText, STANDARD_INPUT } from "./text.js";
 
-/** The header must be within this many lines of the start. */
-const HEAD_LINES = 30;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][-+.\deE]*/g;
+/** How the files that are most often taken for text begin, once decoded, and what to do about each. */
+const NOT_TEXT = new Map([
+  ["PK\x03\x04", "a workbook or an archive. A workbook is read from a file whose name ends in .xlsx"],
+  ["PAR1\x15", "Parquet, which is read from a file whose name ends in .parquet"],
+  ["\x1f\ufffd\x08", "compressed. Unpack it with gunzip, or give it a name that ends in .gz"],
+]);
 
-/** The rows of a CSV, TSV or JSON Lines file. `needed` are the columns by which a table's header is known. */
-export async function* readRows(
-  path: string,
-  needed: string[],
-  encoding: string | undefined,
-  notify?: (text: string) => void,
-): AsyncGenerator<Source> {
-  const lines = readLines(path, encoding);
-  async function* all(): AsyncGenerator<Line> {
-    yield* head;
-    yield* lines;
+/** The rows of a file in any format that finial reads. The path `-` is standard input. */
+export async function* readRows(path: string, options: ReadOptions): AsyncGenerator<Source> {
+  const extension = extname(path).toLowerCase();
+  if (extension === ".xlsx" || extension === ".xlsm") {
+    const { readWorkbook } = await import("./workbook.js");
+    yield* readWorkbook(path, options);
+  } else if (options.sheet !== undefined) {
+    throw new Error(`--sheet is for .xlsx files, and ${nameOf(path)} is not one.`);
+  } else if (extension === ".parquet" || extension === ".pq") {
+    const { readParquet } = await import("./parquet.js");
+    yield* readParquet(path, options);
+  } else if ([".xls", ".xlsb", ".ods", ".numbers"].includes(extension)) {
+    throw new Error(`${path} is a workbook of a kind that finial does not read. Save it as .xlsx or CSV.`);
+  } else {
+    yield* readTextRows(path, options);
   }
-  const head: Line[] = [];
+}
+
+/** Whether `readRows` can be called on the path more than once. A pipe gives its rows only once. */
+export function canReadAgain(path: string): boolean {
+  return path !== STANDARD_INPUT && statSync(path).isFile();
+}
+
+/** Whether a row may be a bare string, which needs no prompt. Only JSON has such rows. */
+export function mayBeJson(path: string): boolean {
+  return path === STANDARD_INPUT || textExtension(path).includes("json");
+}
+
+async function* readTextRows(path: string, options: ReadOptions): AsyncGenerator<Source> {
+  const [name, extension, { encoding }] = [nameOf(path), textExtension(path), options];
+  const text = readText(path, encoding);
   try {
-    while (head.length < HEAD_LINES) {
-      const next = await lines.next();
-      if (next.done) break;
-      if (head.length > 0 || !isBlank(next.value.text)) head.push(next.value);
-    }
-    const opening = head[0]?.text.trimStart();
-    if (opening === undefined) throw new Error(`${path} is empty.`);
-    const extension = extname(path).toLowerCase();
-    const isJson = /json/.test(extension) || (!/sv$/.test(extension) && /^[[{]/.test(opening));
-    if ((isJson && /^(\[|\{\s*$)/.test(opening) && extension !== ".jsonl") || opening.trim() === "[") {
-      throw new Error(`${path} is one JSON document. Write it as JSON Lines, a row a line: jq -c '.[]' does that.`);
-    }
-    if (isJson) return yield* readJsonLines(all());
-    const header = findHeader(path, head, needed);
-    if (header.number !== head[0]?.number)
-      notify?.(`${path}: Line ${header.number} is taken as the header. What is above it is no row.`);
-    yield* readTable(path, header, all());
+    const [seen, chunks] = await peek(text, (seen) => /\S./s.test(seen.at(-1)?.trimEnd() ?? ""));
+    const opening = seen.join("").trimStart();
+    if (opening === "") throw new Error(`${name} is empty.`);
+    for (const [signature, what] of NOT_TEXT) if (opening.startsWith(signature)) throw new Error(`${name} is ${what}.`);
+
+    const isJson = extension.includes("json") || (!extension.endsWith("sv") && /^(\{|\[\s*[{"\]])/.test(opening));
+    const isArray = extension === ".jsonl" ? /^\[\s*\{/.test(opening) : opening.startsWith("[");
+    if (!isJson) yield* readTable(name, toLines(name, chunks, encoding), options);
+    else if (isArray) yield* readJsonArray(name, chunks, encoding);
+    else if (extension !== ".jsonl" && /^\{[ \t]*[\r\n]/.test(opening)) {
+      throw new Error(`${name} is one JSON document, but not an array. Take its rows out, as in: jq '.rows'`);
+    } else yield* readJsonLines(toLines(name, chunks, encoding));
   } finally {
-    await lines.return(undefined);
+    await text.return(undefined);
   }
 }
 
-async function* readJsonLines(lines: AsyncIterable<Line>): AsyncGenerator<Source> {
-  for await (const { number, text } of lines) {
-    if (!isBlank(text)) yield { where: `line ${number}`, ...toRow(text) };
-  }
-}
-
-function toRow(text: string): { row: unknown } | { fault: string } {
-  if (text.length > MAX_ROW_LENGTH) return { fault: TOO_LONG };
-  try {
-    // `trim` also takes the byte order mark that joining two files leaves behind.
-    const row = parseExactly(text.trim());
-    return isObject(row) || typeof row === "string" ? { row } : { fault: "A row must be a JSON object or string." };
-  } catch (thrown) {
-    return { fault: `It is not valid JSON: ${messageOf(thrown)}` };
-  }
-}
-
-/** An integer that a double would round, such as a 64-bit id, becomes its digits as text, as it would in a table. */
-function parseExactly(json: string): unknown {
-  // First, so that an error speaks of the line as it was written.
-  const value: unknown = JSON.parse(json);
-  if (!/\d{16}/.test(json)) return value;
-  const exact = (token: string): string =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  return JSON.parse(json.replace(STRING_OR_NUMBER, exact));
+function textExtension(path: string): string {
+  return extname(path.toLowerCase().replace(/\.gz$/, ""));
 }

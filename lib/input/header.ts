@@ -17,11 +17,12 @@ const DELIMITERS = ["\x1f", ",", ";", "\t", "|"];
 const named = ({ names }: Pick<Header, "names">): string[] => names.filter((name) => !isBlank(name));
 
 /** The first line that names every needed column. A title or a note above it is passed over. */
-export function findHeader(path: string, head: Line[], needed: string[]): Header {
+export function findHeader(path: string, head: Line[], needed: string[], delimiters: string[] = DELIMITERS): Header {
   const missingFrom = ({ names }: Header): string[] =>
     needed.filter((name) => !names.some((own) => foldCase(own) === foldCase(name)));
   const candidates = head.flatMap(({ text }, at) =>
-    DELIMITERS.map((delimiter) => read(head.slice(at), delimiter))
+    delimiters
+      .map((delimiter) => read(head.slice(at), delimiter))
       .filter((candidate) => named(candidate).length > 0 && !/^sep=.$/i.test(text))
       .sort((a, b) => b.names.length - a.names.length),
   );

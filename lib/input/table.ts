@@ -4,10 +4,41 @@ import { isBlank, plural } from "../base/text.js";
 import type { Source } from "../dataset/job.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
 import { split } from "./cells.js";
-import type { Header } from "./header.js";
+import { findHeader, type Header } from "./header.js";
 import type { Line } from "./lines.js";
+import type { ReadOptions } from "./options.js";
+import { peek } from "./peek.js";
 
-export async function* readTable(path: string, header: Header, lines: AsyncIterable<Line>): AsyncGenerator<Source> {
+/** The header must be within this many lines of the first that is not blank. */
+const HEAD_LINES = 30;
+
+/** `delimiters` are the separators to try, by default all the usual ones. */
+export async function* readTable(
+  path: string,
+  lines: AsyncGenerator<Line>,
+  { needed, onNotice }: ReadOptions,
+  delimiters?: string[],
+): AsyncGenerator<Source> {
+  const [head, all] = await peek(withoutLeadingBlanks(lines), (seen) => seen.length >= HEAD_LINES);
+  try {
+    const header = findHeader(path, head, needed, delimiters);
+    if (header.number !== head[0]?.number)
+      onNotice?.(`${path}: Line ${header.number} is taken as the header. What is above it is no row.`);
+    yield* readRecords(path, header, all);
+  } finally {
+    await lines.return(undefined);
+  }
+}
+
+async function* withoutLeadingBlanks(lines: AsyncIterable<Line>): AsyncGenerator<Line> {
+  let hasBegun = false;
+  for await (const line of lines) {
+    hasBegun ||= !isBlank(line.text);
+    if (hasBegun) yield line;
+  }
+}
+
+async function* readRecords(path: string, header: Header, lines: AsyncIterable<Line>): AsyncGenerator<Source> {
   /** A record whose quoted cell goes on past the end of a line. */
   let open: Line | undefined;
   for await (const line of lines) {

@@ -90,6 +90,7 @@ export function defineFormats(): Formats {
     rejected: optional(details.rejected),
     repairs: optional(array(z.object({ path: string(), slip: string() as z.ZodMiniType<Repair["slip"]> }))),
     finalCall: optional(z.literal(true)),
+    summary: optional(z.literal(true)),
   });
 
   const approval = z.union([z.literal(true), z.object({ deny: string() })]);

@@ -139,6 +139,8 @@ export interface Turn {
   readonly rejected?: Rejected;
   readonly repairs?: readonly Repair[];
   readonly finalCall?: true;
+  /** Set if the reply is a summary of older turns. It is not in `messages`. */
+  readonly summary?: true;
 }
 
 /** How a run ended, apart from its history. */

@@ -1,10 +1,10 @@
 import { plural } from "../base/text.js";
-import type { Stop } from "../record/run.js";
+import { hasPayload, type Run, type Stop } from "../record/run.js";
 import type { Counter } from "./counter.js";
 
 /** Something in a set of runs that needs attention. */
 export interface Finding {
-  /** A stop's name, `every_call_failed` or `cut_off_and_asked_again`. */
+  /** A stop's name, `every_call_failed` or `cut_off_and_asked_again`; in a scored report also `wrong_answer`. */
   readonly kind: string;
   readonly runs: number;
   readonly message: string;
@@ -12,13 +12,16 @@ export interface Finding {
 }
 
 interface Rule {
-  /** The least share of runs at which the rule is reported. By default, one run is enough. */
+  /** The least share of runs at which the rule is reported. By default one run is enough, and so it is for the largest. */
   from?: number;
   message: string;
   mend: string;
 }
 
-const RULES: { [Kind in Stop | "every_call_failed" | "cut_off_and_asked_again"]?: Rule } = {
+/** A sign of trouble that a run's stop does not show. */
+export type Symptom = "every_call_failed" | "cut_off_and_asked_again";
+
+const RULES: Record<Exclude<Stop, "finish" | "end_turn"> | Symptom, Rule> = {
   end_turn_without_finish: {
     from: 0.05,
     message:
@@ -57,19 +60,90 @@ const RULES: { [Kind in Stop | "every_call_failed" | "cut_off_and_asked_again"]?
     mend: "Read a run's `error`. Running a dataset again retries those that failed transiently.",
   },
   callback_error: { message: "ended because a callback threw (callback_error).", mend: "Read a run's `error`." },
+  refusal: {
+    from: 0.01,
+    message: "ended in a refusal (refusal).",
+    mend: "Read their `stopDetails`. Say in the prompt what the task is for, or give these rows to another model.",
+  },
+  model_context_window_exceeded: {
+    from: 0.01,
+    message: "outgrew the context window (model_context_window_exceeded).",
+    mend: "Shorten the input or what the tools return.",
+  },
+  stop_sequence: {
+    from: 0.01,
+    message: "ended at a stop sequence (stop_sequence).",
+    mend: "Choose stop sequences that the model does not write before its result.",
+  },
+  schema_enforcement_failed: {
+    from: 0.01,
+    message: "had a strict schema that the API failed to enforce (schema_enforcement_failed).",
+    mend: "Simplify the schema, or turn `strict` off.",
+  },
+  unknown_stop_reason: {
+    from: 0.01,
+    message: "got a reply whose stop reason was unknown or at odds with its content (unknown_stop_reason).",
+    mend: "Read their `apiStopReason`. A proxy may be changing replies, or finial may need an upgrade.",
+  },
+  token_budget: {
+    from: 0.01,
+    message: "used up the token budget (token_budget).",
+    mend: "Raise `limits.tokens`, or shorten what the tools return.",
+  },
+  cost_budget: {
+    from: 0.01,
+    message: "used up the cost budget (cost_budget).",
+    mend: "Raise `limits.costUsd`, or choose a cheaper model.",
+  },
+  deadline: {
+    from: 0.01,
+    message: "ran out of time (deadline).",
+    mend: "Raise `limits.timeMs`, or give slow tools a `timeoutMs`.",
+  },
+  interrupted: {
+    from: 0.01,
+    message: "ended early because a signal aborted (interrupted).",
+    mend: "Resume them. Running a dataset again does so.",
+  },
+  needs_approval: {
+    from: 0.01,
+    message: "stopped to wait for a person (needs_approval).",
+    mend: "Resume each with `approvals`, or let `needsApproval` pass the calls that are safe.",
+  },
 };
 
-export function findingsOf(
-  stops: Counter<Stop>,
-  counted: { everyCallFailed: number; retriedAfterCutOff: number },
-): Finding[] {
-  const counts = new Map<string, number>(stops)
-    .set("every_call_failed", counted.everyCallFailed)
-    .set("cut_off_and_asked_again", counted.retriedAfterCutOff);
-  return Object.entries(RULES).flatMap(([kind, { from = 0, message, mend }]) => {
-    const runs = counts.get(kind) ?? 0;
-    return runs > 0 && runs / stops.total >= from
-      ? { kind, runs, message: `${plural(runs, "run")} ${message}`, mend }
-      : [];
-  });
+/** Whether a run that stopped so reached its end. */
+export function isSuccess(stop: string): boolean {
+  return stop === "finish" || stop === "end_turn";
+}
+
+export function symptomsOf(run: Run): Symptom[] {
+  const { stop, calls, turns } = run;
+  const symptoms: Symptom[] = [];
+  if (hasPayload(run) && calls.length > 0 && calls.every(({ ok }) => !ok)) symptoms.push("every_call_failed");
+  if (stop !== "max_tokens" && turns.some(({ reason }) => reason === "max_tokens"))
+    symptoms.push("cut_off_and_asked_again");
+  return symptoms;
+}
+
+/** The largest first. The commonest failing stop is always among them, however small its share. */
+export function findingsOf(stops: Counter<Stop>, symptoms: Counter<Symptom>): Finding[] {
+  const counts = new Map<string, number>([...stops, ...symptoms]);
+  const found = Object.entries(RULES)
+    .map(([kind, rule]) => ({ kind, runs: counts.get(kind) ?? 0, ...rule }))
+    .filter(({ runs }) => runs > 0)
+    .sort((a, b) => b.runs - a.runs);
+  const commonestStop = found.find(({ kind }) => Object.hasOwn(stops.toObject(), kind));
+  return found
+    .filter((finding) => finding === commonestStop || finding.runs / stops.total >= (finding.from ?? 0))
+    .map(({ kind, runs, message, mend }) => ({ kind, runs, message: `${plural(runs, "run")} ${message}`, mend }));
+}
+
+/** Puts wrong answers at the head of the findings, if they are the commonest failure. */
+export function withWrongAnswers(findings: Finding[], runs: number): Finding[] {
+  if (runs <= (findings[0]?.runs ?? 0)) return findings;
+  const message = `${plural(runs, "run")} gave a valid but wrong answer. That is the commonest failure here.`;
+  const mend =
+    "List them with `finial show --wrong`. Where two labels are confused, say in the prompt how they differ.";
+  return [{ kind: "wrong_answer", runs, message, mend }, ...findings];
 }

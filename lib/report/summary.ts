@@ -4,7 +4,8 @@ import { truncate } from "../base/text.js";
 import { hasPayload, type Run, type Stop, type Usage } from "../record/run.js";
 import { addUsage, NO_USAGE, totalInput } from "../record/usage.js";
 import { Counter } from "./counter.js";
-import { type Finding, findingsOf } from "./findings.js";
+import { type Finding, findingsOf, isSuccess, type Symptom, symptomsOf } from "./findings.js";
+import { knownCostOf, type ModelSummary, ModelTally } from "./models.js";
 
 /** How a set of runs went, as JSON. */
 export interface Summary {
@@ -33,7 +34,11 @@ export interface Summary {
   readonly cacheShare: number;
   /** Absent if the cost of any run is unknown. */
   readonly costUsd?: number;
-  /** What needs attention, each with its fix. */
+  /** The part that is known, when `costUsd` is absent. */
+  readonly knownCostUsd?: number;
+  /** By model, without its date. The costs add up to the total: `(other)` has what no turn explains, such as a child agent's. */
+  readonly models: Record<string, ModelSummary>;
+  /** What needs attention, each with its fix, the largest first. */
   readonly findings: Finding[];
 }
 
@@ -51,63 +56,86 @@ export function summarize(runs: Iterable<Run>, options: { by?: string | undefine
   assertOptions("summarize()", options, ["by"]);
   assertType("by", options.by, "string");
   assert(typeof runs?.[Symbol.iterator] === "function", "summarize() takes a list, or another iterable, of results.");
-  const { by = DEFAULT_FIELD } = options;
-  const [stops, steps, stepsToEnd] = [new Counter<Stop>(), new Counter<number>(), new Counter<number>()];
-  const [values, rejectedFields] = [new Counter<string>(), new Counter<string>()];
-  const counted = { withPayload: 0, everyCallFailed: 0, retriedAfterCutOff: 0 };
-  let usage = NO_USAGE;
-  let costUsd = 0;
-
+  const tally = new SummaryTally(options.by ?? DEFAULT_FIELD);
   for (const run of runs) {
     assert(typeof run?.stop === "string", "summarize() takes results. Of a dataset's line, pass its `run`.");
-    stops.add(run.stop);
-    steps.add(run.steps);
-    if (run.stop === "finish" || run.stop === "end_turn") stepsToEnd.add(run.steps);
-    const value = payloadValue(run, by);
-    if (value !== undefined) values.add(value);
-    for (const { rejected } of run.turns) {
-      const fields = rejected?.issues.map(({ path }) => path.replace(/\[\d+\]/g, "[]"));
-      for (const field of new Set(fields)) rejectedFields.add(field);
-    }
-    if (hasPayload(run)) counted.withPayload++;
-    if (hasPayload(run) && run.calls.length > 0 && run.calls.every(({ ok }) => !ok)) counted.everyCallFailed++;
-    if (run.stop !== "max_tokens" && run.turns.some(({ reason }) => reason === "max_tokens"))
-      counted.retriedAfterCutOff++;
-    usage = addUsage(usage, run.usage);
-    costUsd += run.costUsd ?? Number.NaN;
+    tally.add(run);
   }
-
-  const longest = percentile(stepsToEnd, 99);
-  return {
-    runs: stops.total,
-    stops: stops.toObject(),
-    withPayload: counted.withPayload,
-    by,
-    values: values.toObject(),
-    steps: {
-      p50: percentile(steps, 50),
-      p95: percentile(steps, 95),
-      p99: percentile(steps, 99),
-      max: percentile(steps, 100),
-      ...(longest > 0 && { suggestedLimit: Math.max(Math.ceil(longest * 1.5), longest + 3) }),
-      counts: steps.toObject(),
-    },
-    rejectedFields: rejectedFields.toObject(),
-    usage,
-    cacheShare: usage.cacheReadTokens / (totalInput(usage) || 1),
-    ...(!Number.isNaN(costUsd) && { costUsd }),
-    findings: findingsOf(stops, counted),
-  };
+  return tally.result();
 }
 
-/** A payload's field as a label. A scalar payload is its own label. */
-export function payloadValue(run: Run, by: string): string | undefined {
+export class SummaryTally {
+  readonly #stops = new Counter<Stop>();
+  readonly #steps = new Counter<number>();
+  readonly #stepsToEnd = new Counter<number>();
+  readonly #values = new Counter<string>();
+  readonly #rejectedFields = new Counter<string>();
+  readonly #symptoms = new Counter<Symptom>();
+  readonly #models = new ModelTally();
+  #withPayload = 0;
+  #usage = NO_USAGE;
+  #knownCostUsd = 0;
+  #isPriced = true;
+
+  constructor(private readonly by: string) {}
+
+  add(run: Run): void {
+    this.#stops.add(run.stop);
+    this.#steps.add(run.steps);
+    if (isSuccess(run.stop)) this.#stepsToEnd.add(run.steps);
+    const value = payloadValue(run, this.by);
+    if (value !== undefined) this.#values.add(value);
+    for (const { rejected } of run.turns) {
+      const fields = rejected?.issues.map(({ path }) => path.replace(/\[\d+\]/g, "[]"));
+      for (const field of new Set(fields)) this.#rejectedFields.add(field);
+    }
+    for (const symptom of symptomsOf(run)) this.#symptoms.add(symptom);
+    if (hasPayload(run)) this.#withPayload++;
+    this.#models.add(run);
+    this.#usage = addUsage(this.#usage, run.usage);
+    this.#knownCostUsd += knownCostOf(run);
+    this.#isPriced &&= run.costUsd !== undefined;
+  }
+
+  result(): Summary {
+    const [steps, usage] = [this.#steps, this.#usage];
+    const longest = percentile(this.#stepsToEnd, 99);
+    return {
+      runs: this.#stops.total,
+      stops: this.#stops.toObject(),
+      withPayload: this.#withPayload,
+      by: this.by,
+      values: this.#values.toObject(),
+      steps: {
+        p50: percentile(steps, 50),
+        p95: percentile(steps, 95),
+        p99: percentile(steps, 99),
+        max: percentile(steps, 100),
+        ...(longest > 0 && { suggestedLimit: Math.max(Math.ceil(longest * 1.5), longest + 3) }),
+        counts: steps.toObject(),
+      },
+      rejectedFields: this.#rejectedFields.toObject(),
+      usage,
+      cacheShare: usage.cacheReadTokens / (totalInput(usage) || 1),
+      ...(this.#isPriced ? { costUsd: this.#knownCostUsd } : { knownCostUsd: this.#knownCostUsd }),
+      models: this.#models.result(),
+      findings: findingsOf(this.#stops, this.#symptoms),
+    };
+  }
+}
+
+/** A payload's field. A scalar payload is its own only field. */
+export function payloadField(run: Run, by: string): unknown {
   if (!hasPayload(run)) return undefined;
   const { payload } = run;
-  const value = isObject(payload) || Array.isArray(payload) ? valueAt(payload, by.split(".")) : payload;
-  return value === undefined
-    ? undefined
-    : truncate(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH);
+  return isObject(payload) || Array.isArray(payload) ? valueAt(payload, by.split(".")) : payload;
+}
+
+/** A payload's field as short text. */
+export function payloadValue(run: Run, by: string): string | undefined {
+  const value = payloadField(run, by);
+  if (value === undefined) return undefined;
+  return truncate(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH);
 }
 
 /** By nearest rank, so it is always a value that occurred. */

@@ -1,12 +1,14 @@
 // A run, turn by turn, for the terminal and for the page.
 
-import { blocksOf } from "../record/content.js";
+import { blocksOf, textsOf } from "../record/content.js";
 import { type Block, hasPayload, type Message, type Run, type Turn } from "../record/run.js";
+import type { Verdict } from "../results/judge.js";
+import { describeVerdict } from "./format.js";
 
 export interface TranscriptLine {
   readonly label: string;
   readonly text: string;
-  readonly tone?: "rejected" | "failed" | "quiet" | "good";
+  readonly tone?: "rejected" | "failed" | "quiet" | "good" | "wrong" | undefined;
 }
 
 interface TranscriptSection {
@@ -14,7 +16,8 @@ interface TranscriptSection {
   readonly lines: TranscriptLine[];
 }
 
-export function toTranscript(run: Run): TranscriptSection[] {
+/** The payload is marked as good only by a verdict, since a valid payload need not be a right one. */
+export function toTranscript(run: Run, verdict?: Verdict): TranscriptSection[] {
   const { messages, turns } = run;
   const callIds = new Set(run.calls.map(({ id }) => id));
   const describeMessages = (some: readonly Message[]): TranscriptLine[] =>
@@ -23,15 +26,32 @@ export function toTranscript(run: Run): TranscriptSection[] {
   // A turn's section holds its reply and the messages that follow it, up to the next reply.
   const starts = turns.flatMap(({ message }) => message ?? []);
   const sections: TranscriptSection[] = [{ heading: "Input", lines: describeMessages(messages.slice(0, starts[0])) }];
+  const isMixed = new Set(turns.flatMap(({ model }) => model ?? [])).size > 1;
   let next = 0;
   for (const [at, turn] of turns.entries()) {
     const own = turn.message === undefined ? [] : messages.slice(turn.message, starts[++next]);
     sections.push({
-      heading: `Step ${at + 1}${turn.finalCall ? ", the final call" : ""}`,
+      heading: headingOf(turn, at, isMixed),
       lines: [...describeMessages(own), ...describeDecision(turn)],
     });
   }
-  return [...sections, { heading: `Stop: ${run.stop}`, lines: describeEnding(run) }];
+  return [...sections, { heading: `Stop: ${run.stop}`, lines: describeEnding(run, verdict) }];
+}
+
+/** The text of the run's first message. */
+export function promptOf(run: Run): string {
+  return textsOf(blocksOf(run.messages[0])).join(" ");
+}
+
+/** `isMixed` says that several models answered in the run, so that each turn names its own. */
+function headingOf({ finalCall, summary, model }: Turn, at: number, isMixed: boolean): string {
+  const parts = [
+    `Step ${at + 1}`,
+    finalCall && "the final call",
+    summary && "a summary of the history",
+    isMixed && model,
+  ];
+  return parts.filter(Boolean).join(", ");
 }
 
 function describeBlock(block: Block, role: string, callIds: Set<string>): TranscriptLine | [] {
@@ -59,7 +79,7 @@ function describeBlock(block: Block, role: string, callIds: Set<string>): Transc
 }
 
 function describeDecision(turn: Turn): TranscriptLine[] {
-  const { discarded, rejected, repairs = [], decision, reason, finalCall, message } = turn;
+  const { discarded, rejected, repairs = [], decision, reason, finalCall, summary, message } = turn;
   const lines: TranscriptLine[] = repairs.map(({ path, slip }) => ({
     label: "repaired",
     text: `${path || "the result"}: ${slip}`,
@@ -67,8 +87,10 @@ function describeDecision(turn: Turn): TranscriptLine[] {
   }));
   if (discarded) {
     const content = discarded.flatMap((block) => describeBlock(block, "assistant", new Set())).map(({ text }) => text);
-    lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
-  } else if (message === undefined && !finalCall) lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
+    if (summary && reason === undefined) lines.push({ label: "summary", text: content.join(" "), tone: "quiet" });
+    else lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
+  } else if (message === undefined && !finalCall && !summary)
+    lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
   if (decision === "defer")
     lines.push({ label: "deferred", text: "The finish came beside other calls.", tone: "quiet" });
   if (rejected && finalCall) lines.push({ label: "model", text: JSON.stringify(rejected.input) });
@@ -79,13 +101,15 @@ function describeDecision(turn: Turn): TranscriptLine[] {
   return lines;
 }
 
-function describeEnding(run: Run): TranscriptLine[] {
+function describeEnding(run: Run, verdict: Verdict | undefined): TranscriptLine[] {
   const { error, pending = [], stopDetails } = run;
   const lines: TranscriptLine[] = pending.map(({ name, input }) => ({
     label: "pending",
     text: `${name} ${JSON.stringify(input)}`,
   }));
-  if (hasPayload(run)) lines.push({ label: "payload", text: JSON.stringify(run.payload) ?? "undefined", tone: "good" });
+  const tone = verdict && (verdict.isRight ? "good" : "wrong");
+  if (hasPayload(run)) lines.push({ label: "payload", text: JSON.stringify(run.payload) ?? "undefined", tone });
+  if (verdict) lines.push({ label: "verdict", text: describeVerdict(verdict), tone });
   if (stopDetails) lines.push({ label: "details", text: JSON.stringify(stopDetails) });
   if (error) lines.push({ label: "error", text: `${error.name}: ${error.message}`, tone: "failed" });
   return lines;

@@ -127,7 +127,7 @@ describe("a fault is reported with its line and cause", () => {
     [/line 1: There is no column `text`/, "a.csv", "id,kind,body\n1,image,hello\n2,text,hi\n3,image,yo\n"],
     [/line 2: The row has 3 cells, and the header names 2/, "a.csv", "id,text,\na,hi, there\n"],
     [/Two columns are named `text`/, "a.csv", "text,Text\na,b\n"],
-    [/is one JSON document/, "a.json", '[{"text":"a"}]'],
+    [/is one JSON document, but not an array/, "a.json", '{\n"rows": [{"text":"a"}]}'],
     [/is a workbook/, "a.xlsx", "PK\x03\x04\0\0"],
     [/is empty/, "a.csv", "\n"],
     [/lines 3 to \d+: The row is longer/, "a.csv", `id,text\na,x\nb,"open\n${"c,some more text\n".repeat(300_000)}`],

@@ -1,4 +1,5 @@
 import { runDataset } from "finial/dataset";
+import { sample } from "./files.ts";
 import { at, finish, HUMAN, lookup, OK, shop } from "./shop.ts";
 
 export const MARKUP = `</dd></details></style><script>document.title="run"</script><img src=x onerror="document.title='run'">\x1b[2J`;
@@ -26,3 +27,13 @@ export async function writeResults(out, kinds) {
 }
 
 export const MIXED = ["good", "good", "good", "good", "corrected", "chatty", "chatty", "cut", "baseless", "good"];
+
+const { output, ...RELEASED } = JSON.parse(sample("dataset.jsonl")).run;
+
+/** A results line made from one that the release wrote. Without a `payload`, its run was refused. */
+export function line(id, row, payload, { run, ...more } = {}) {
+  const ending = payload === undefined ? { stop: "refusal" } : { stop: "finish", payload, payloadInput: payload };
+  return { id: String(id), attempt: 1, ...more, row, run: { ...RELEASED, ...ending, ...run } };
+}
+
+export const toJsonLines = (lines) => lines.map((one) => `${JSON.stringify(one)}\n`).join("");

@@ -1,4 +1,6 @@
-const COLOURS = { bold: 1, quiet: 2, rejected: 31, good: 32, failed: 33 };
+import { isNumeric } from "./format.js";
+
+const COLOURS = { bold: 1, quiet: 2, rejected: 31, wrong: 31, good: 32, failed: 33 };
 
 /** Control characters and direction overrides are spelt out, so that text from a row or a model stays text. */
 export function escapeControlCharacters(text: string): string {
@@ -18,14 +20,16 @@ export function paint(text: string, colour: keyof typeof COLOURS | undefined): s
 }
 
 /** Indented columns. One whose cells are numbers is aligned to the right. */
-export function table(rows: string[][]): string[] {
+export function alignColumns(rows: string[][]): string[] {
   const cells = rows.map((row) => row.map(oneLine));
   const columns = (cells[0] ?? []).map((_, at) => ({
     width: Math.max(...cells.map((row) => row[at]?.length ?? 0)),
-    isNumeric: at > 0 && /^[\d,.%<>]+$/.test(cells.at(-1)?.[at] ?? ""),
+    alignsRight: isNumeric(rows, at),
   }));
   return cells.map((row) => {
-    const padded = columns.map(({ width, isNumeric }, at) => (row[at] ?? "")[isNumeric ? "padStart" : "padEnd"](width));
+    const padded = columns.map(({ width, alignsRight }, at) =>
+      (row[at] ?? "")[alignsRight ? "padStart" : "padEnd"](width),
+    );
     return `  ${padded.join("  ")}`.trimEnd();
   });
 }

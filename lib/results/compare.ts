@@ -1,0 +1,97 @@
+// Pairs the runs of two results files by id.
+
+import { deepEqual } from "../base/json.js";
+import { hasPayload } from "../record/run.js";
+import type { Results } from "../store/results.js";
+import { type Group, GroupTally } from "./group.js";
+import { judge, type Scoring, type Verdict } from "./judge.js";
+import { type Line, lineOf } from "./read.js";
+import { type Interval, Mean } from "./statistics.js";
+
+export interface OtherResults {
+  readonly file: string;
+  readonly results: Results;
+}
+
+/** `fixed` is right here and wrong in the other file. `changed` is any other pair whose payloads differ. */
+export type Change = "fixed" | "broken" | "changed";
+
+export interface Comparison extends Partial<ScoreComparison> {
+  readonly against: string;
+  /** The pairs compared: ids that are in both files and, with gold labels, have one. */
+  readonly rows: number;
+  readonly onlyHere: number;
+  readonly onlyOther: number;
+  /** Pairs whose input rows are not the same, which may mean that the ids name other things in each file. */
+  readonly differentInputs: number;
+  readonly differentPayloads: number;
+  /** The paired runs of each file. */
+  readonly here: Group;
+  readonly other: Group;
+  readonly ids: Record<Change, string[]>;
+}
+
+/** Only with gold labels or a scorer. */
+interface ScoreComparison {
+  readonly fixed: number;
+  readonly broken: number;
+  /** The mean score here, less the other file's. */
+  readonly difference: number;
+  readonly interval: Interval;
+  /** Whether the interval includes zero. */
+  readonly couldBeChance: boolean;
+}
+
+export class ComparisonTally {
+  readonly #here = new GroupTally();
+  readonly #other = new GroupTally();
+  readonly #differences = new Mean();
+  readonly #ids: Comparison["ids"] = { fixed: [], broken: [], changed: [] };
+  readonly #counts = { rows: 0, onlyHere: 0, differentInputs: 0, differentPayloads: 0 };
+  #shared = 0;
+
+  constructor(
+    private readonly against: OtherResults,
+    private readonly scoring: Scoring,
+  ) {}
+
+  async add(line: Line, verdict: Verdict | undefined): Promise<Change | undefined> {
+    const other = lineOf(this.against.results, line.id);
+    if (other) this.#shared++;
+    else this.#counts.onlyHere++;
+    if (!other || (this.scoring.gold && !verdict)) return undefined;
+
+    const otherVerdict = await judge(this.scoring, other, line);
+    const isSame = hasPayload(line.run) === hasPayload(other.run) && deepEqual(line.run.payload, other.run.payload);
+    this.#counts.rows++;
+    if (!isSame) this.#counts.differentPayloads++;
+    if (!deepEqual(line.row, other.row)) this.#counts.differentInputs++;
+    this.#here.add(line.run, verdict);
+    this.#other.add(other.run, otherVerdict);
+    if (verdict && otherVerdict) this.#differences.add(verdict.score - otherVerdict.score);
+
+    let change: Change | undefined = isSame ? undefined : "changed";
+    if (verdict?.isRight !== otherVerdict?.isRight) change = verdict?.isRight ? "fixed" : "broken";
+    if (change) this.#ids[change].push(line.id);
+    return change;
+  }
+
+  result(): Comparison {
+    const interval = this.#differences.differenceInterval();
+    return {
+      against: this.against.file,
+      ...this.#counts,
+      onlyOther: this.against.results.entries.size - this.#shared,
+      ...(this.#differences.count > 0 && {
+        fixed: this.#ids.fixed.length,
+        broken: this.#ids.broken.length,
+        difference: this.#differences.value,
+        interval,
+        couldBeChance: interval[0] <= 0 && interval[1] >= 0,
+      }),
+      here: this.#here.result(),
+      other: this.#other.result(),
+      ids: this.#ids,
+    };
+  }
+}

@@ -1,0 +1,67 @@
+// Reading a results file. No lock is taken, so a job that is running can be read.
+
+import type { Agent } from "../agent/types.js";
+import { deepFreeze, isObject } from "../base/json.js";
+import { assert, assertOptions } from "../base/misuse.js";
+import { foldCase, messageOf } from "../base/text.js";
+import type { Call, Run } from "../record/run.js";
+import { type ResultLine, Results } from "../store/results.js";
+
+export interface Line extends ResultLine {
+  /** The row's place in the input, from 1. */
+  readonly position?: number;
+  readonly agent?: { readonly model: string; readonly digest: string };
+}
+
+/**
+ * Iterates over the last line of each id in a results file, one run in memory at a time.
+ *
+ * @param options.agent Parses each payload with its schema, as `agent.parse` does, and so gives the runs their type.
+ * @throws If the file is damaged, or a payload does not fit the agent's schema.
+ * @example
+ * for await (const { id, run } of readResults("results.jsonl", { agent: triage })) console.log(id, run.payload?.status);
+ */
+export async function* readResults<P = unknown, C extends Call = Call>(
+  file: string,
+  options: { agent?: Pick<Agent<P, never, never, C>, "parse"> | undefined } = {},
+): AsyncGenerator<Omit<Line, "run"> & { readonly run: Run<P, C> }> {
+  assert(typeof file === "string", "readResults() takes the path of a results file.");
+  assertOptions("readResults()", options, ["agent"]);
+  const { agent } = options;
+  assert(agent === undefined || typeof agent?.parse === "function", "`agent` must be made by defineAgent().");
+  const results = await Results.open(file, "read");
+  try {
+    for (const line of linesOf(results)) {
+      const typed = await agent?.parse(line.run).catch((cause) => {
+        throw new Error(`${file}, id ${JSON.stringify(line.id)}: ${messageOf(cause)}`, { cause });
+      });
+      // Without an agent, `P` and `C` are their defaults, which every stored run fits.
+      yield { ...line, run: typed ?? (deepFreeze(line.run) as Run<P, C>) };
+    }
+  } finally {
+    await results.close();
+  }
+}
+
+/** The last line of each id, in the order in which the ids first appear. */
+export function* linesOf(results: Results): Generator<Line> {
+  for (const entry of results.entries.values()) yield results.read(entry);
+}
+
+export function lineOf(results: Results, id: string): Line | undefined {
+  const entry = results.entries.get(id);
+  return entry && results.read(entry);
+}
+
+export function findLine(results: Results, isWanted: (line: Line) => boolean): Line | undefined {
+  for (const line of linesOf(results)) if (isWanted(line)) return line;
+  return undefined;
+}
+
+/** The columns of a line's row that hold its id, with `id` first. A row that goes by its number has none. */
+export function idColumnsOf({ id, row }: Line): string[] {
+  const columns = Object.entries(isObject(row) ? row : {})
+    .filter(([, cell]) => typeof cell !== "object" && String(cell).trim() === id)
+    .map(([name]) => name);
+  return columns.sort((a, b) => Number(foldCase(b) === "id") - Number(foldCase(a) === "id"));
+}
