@@ -2,14 +2,15 @@
 import { readFileSync } from "node:fs";
 import { valueAt } from "../base/json.js";
 import { messageOf } from "../base/text.js";
-import { type Command, CommandLineError } from "./arguments.js";
 import { escapeControlCharacters } from "../report/terminal.js";
+import { type Command, CommandLineError } from "./arguments.js";
 
 const HELP = `Runs a Claude agent over a dataset, and reports how each run ended.
 
   finial run AGENT_FILE INPUT --out results.jsonl   run every row; run it again to continue
-  finial report results.jsonl                       stops, steps, cost and findings
-  finial show results.jsonl ID                      one run, turn by turn
+  finial report results.jsonl                       stops, accuracy, cost and findings; compare two files
+  finial show results.jsonl ID                      one run, turn by turn; or list the failed or wrong rows
+  finial export results.jsonl --out labels.csv      the rows with their payloads, as a table
 
 finial COMMAND --help lists a command's options.`;
 
@@ -18,6 +19,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ["run", () => import("./run.js")],
   ["report", () => import("./report.js")],
   ["show", () => import("./show.js")],
+  ["export", () => import("./export.js")],
 ]);
 
 async function main([name = "", ...args]: string[]): Promise<number> {

@@ -6,6 +6,7 @@ import { runJob, type Source } from "./job.js";
 import { checkOptions } from "./options.js";
 import type { DatasetOptions, DatasetResult } from "./types.js";
 
+export { readResults } from "../results/read.js";
 export type { ResultLine } from "../store/results.js";
 export type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
 
