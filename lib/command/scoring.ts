@@ -78,7 +78,7 @@ async function labelsInFile(
 ): Promise<GoldSource["labelOf"]> {
   const { readLabels } = await import("../input/labels.js");
   const [first] = linesOf(results);
-  const ownIdColumns = first ? idColumnsOf(first) : [];
+  const ownIdColumns = idColumnsOf(results);
   const labels = await readLabels(file, {
     column,
     idColumns: flags.id === undefined ? [...ownIdColumns, "id"] : [flags.id],

@@ -4,7 +4,7 @@ import { foldCase, isBlank, messageOf } from "../base/text.js";
 import { hasPayload, type Run } from "../record/run.js";
 import { payloadField } from "../report/summary.js";
 import type { Line } from "./read.js";
-import { canonical, canonicalLabel, parseList, splitList } from "./spelling.js";
+import { assertReadable, canonical, parseList, splitList } from "./spelling.js";
 
 export interface GoldSource {
   /** The labels' column. */
@@ -48,7 +48,9 @@ export function goldMatcher(source: GoldSource, lines: Iterable<Line>): GoldMatc
     if (isFlag) return matchFlag(label, isNamed && value !== undefined ? canonical(value) === name : value);
     if (parseList(label)?.length === 0) return matchEmpty(value, hasPayload(run));
     const kind = value ?? typical;
-    return Array.isArray(kind) ? matchSet(label, value, kind[0]) : matchOne(label, value, kind);
+    if (Array.isArray(kind)) return matchSet(label, value, kind[0]);
+    for (const choice of parseList(label) ?? [label]) assertReadable(choice, typical);
+    return matchOne(label, value, kind);
   }
 
   return {
@@ -110,7 +112,7 @@ function matchEmpty(value: unknown, isAnswered: boolean): Match {
 function matchOne(label: unknown, value: unknown, kind: unknown): Match {
   const choices = parseList(label) ?? [label];
   const given = value === undefined ? undefined : canonical(value, choices[0]);
-  const labels = choices.map((choice) => canonicalLabel(choice, kind));
+  const labels = choices.map((choice) => canonical(choice, kind));
   if (given === undefined) return { expected: labels.slice(0, 1), given: [], isRight: false };
   const isRight = labels.includes(given) || canonical(label) === given;
   return { expected: isRight ? [given] : labels.slice(0, 1), given: [given], isRight };

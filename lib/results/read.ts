@@ -3,9 +3,12 @@
 import type { Agent } from "../agent/types.js";
 import { deepFreeze, isObject } from "../base/json.js";
 import { assert, assertOptions } from "../base/misuse.js";
-import { foldCase, messageOf } from "../base/text.js";
+import { messageOf } from "../base/text.js";
+import { cellOf } from "../dataset/columns.js";
 import type { Call, Run } from "../record/run.js";
 import { type ResultLine, Results } from "../store/results.js";
+
+const LINES_CHECKED_FOR_IDS = 1000;
 
 export interface Line extends ResultLine {
   /** The row's place in the input, from 1. */
@@ -58,10 +61,18 @@ export function findLine(results: Results, isWanted: (line: Line) => boolean): L
   return undefined;
 }
 
-/** The columns of a line's row that hold its id, with `id` first. A row that goes by its number has none. */
-export function idColumnsOf({ id, row }: Line): string[] {
-  const columns = Object.entries(isObject(row) ? row : {})
-    .filter(([, cell]) => typeof cell !== "object" && String(cell).trim() === id)
-    .map(([name]) => name);
-  return columns.sort((a, b) => Number(foldCase(b) === "id") - Number(foldCase(a) === "id"));
+/** The columns that hold the rows' ids, going by the first lines. Rows that go by their numbers have none. */
+export function idColumnsOf(results: Results): string[] {
+  let columns: string[] | undefined;
+  let checked = 0;
+  for (const { id, row } of linesOf(results)) {
+    columns ??= Object.keys(isObject(row) ? row : {});
+    columns = columns.filter((name) => holdsId(cellOf(row, name), id));
+    if (++checked === LINES_CHECKED_FOR_IDS) break;
+  }
+  return columns ?? [];
+}
+
+function holdsId(cell: unknown, id: string): boolean {
+  return typeof cell !== "object" && String(cell).trim() === id;
 }

@@ -4,27 +4,26 @@ import { isObject, tryParseJson } from "../base/json.js";
 import { foldCase, isBlank } from "../base/text.js";
 
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
-const OTHER_DATE = /^\d{1,4}([./-])(\d{1,2}|\p{L}{3,9})\1\d{1,4}$/u;
+const MIDNIGHT = /(?<=^\d{4}-\d\d-\d\d)[t ]00:00(:00)?(\.0+)?z?$/;
 
 /** The one spelling of a label or a value. `other` is what it is compared with, which says how text is to be read. */
 export function canonical(value: unknown, other?: unknown): string {
   if (typeof value === "object") return foldCase(JSON.stringify(value, sortKeys));
-  const text = foldCase(String(value));
+  const text = foldCase(String(value)).replaceAll("\u00a0", " ").replace(MIDNIGHT, "");
   if (typeof value !== "string") return text;
   if (typeof other === "number") return String(parseNumber(text) ?? text);
   if (isObject(other) && isObject(tryParseJson(value))) return canonical(tryParseJson(value));
   return text;
 }
 
-/** As `canonical`, for the gold side, where a date in a local order is refused: 01/02/2024 is either of two days. */
-export function canonicalLabel(label: unknown, value: unknown): string {
-  const text = canonical(label, value);
-  if (typeof value !== "string" || !ISO_DATE.test(value)) return text;
-  const day = text.replace(/[t ]00:00(:00)?(\.0+)?z?$/, "");
-  if (ISO_DATE.test(day)) return day;
-  if (OTHER_DATE.test(day))
-    throw new Error(`The label "${text}" is a date. Write it as YYYY-MM-DD, as the agent does.`);
-  return text;
+/** Refuses a label for a field of numbers or dates that has no single reading, and would only count as wrong. */
+export function assertReadable(label: unknown, typicalValue: unknown): void {
+  if (typeof label !== "string" || !/\d/.test(label)) return;
+  const text = canonical(label);
+  if (typeof typicalValue === "number" && parseNumber(text) === undefined)
+    throw new Error(`The label "${label}" is not one clear number. Write it plainly, as in -1234.5.`);
+  if (typeof typicalValue === "string" && ISO_DATE.test(typicalValue) && !ISO_DATE.test(text))
+    throw new Error(`The label "${label}" is compared with a date. Write it as YYYY-MM-DD, as the agent does.`);
 }
 
 /** The list that a cell holds, if it is one or is written as one: as JSON, or as Python prints a list of strings. */
@@ -43,12 +42,15 @@ export function splitList(cell: unknown): unknown[] {
 }
 
 function parseNumber(text: string): number | undefined {
-  const bare = text.replace(/[\p{Sc}\s'’]/gu, "").replace("−", "-");
+  const bare = text
+    .normalize("NFKC")
+    .replace(/[\p{Sc}\s'’]/gu, "")
+    .replace("−", "-");
   if (/^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/.test(bare)) return Number(bare);
   const withPoint = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$/.test(bare);
   const withComma = /^[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$/.test(bare);
-  if (withPoint && withComma)
-    throw new Error(`The comma in "${text}" may mark thousands or decimals. Write the number without a comma.`);
+  // 1,234 is a thousand or one and a bit, depending on the country.
+  if (withPoint && withComma) return undefined;
   if (withPoint) return Number(bare.replaceAll(",", ""));
   return withComma ? Number(bare.replaceAll(".", "").replace(",", ".")) : undefined;
 }

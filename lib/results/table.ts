@@ -27,20 +27,18 @@ const MAX_COLUMNS = 16_384;
 export function toTable(results: Results): Table {
   const [inputKeys, payloadKeys] = [new Set<string | undefined>(), new Set<string | undefined>()];
   const order: { entry: Entry; position: number }[] = [];
-  let idColumns: string[] | undefined;
   for (const entry of results.entries.values()) {
     const line: Line = results.read(entry);
     for (const key of keysOf(line.row)) inputKeys.add(key);
     if (hasPayload(line.run)) for (const key of keysOf(line.run.payload)) payloadKeys.add(key);
     if (inputKeys.size + payloadKeys.size > MAX_COLUMNS)
       throw new Error("The rows and payloads have more than 16,384 different fields. Read them with readResults().");
-    idColumns = idColumnsOf(line).filter((name) => idColumns?.includes(name) ?? true);
     order.push({ entry, position: line.position ?? Number.NaN });
   }
   const isInInputOrder = order.every(({ position }) => Number.isInteger(position));
   if (isInInputOrder) order.sort((a, b) => a.position - b.position);
 
-  const id: Column[] = idColumns?.length ? [] : [{ name: "id", cellOf: ({ id }) => id }];
+  const id: Column[] = idColumnsOf(results).length > 0 ? [] : [{ name: "id", cellOf: ({ id }) => id }];
   const hasOutput = order.some(({ entry }) => entry.stop === "end_turn");
   const outcome = outcomeColumns([...payloadKeys], hasOutput);
   return {

@@ -43,6 +43,7 @@ describe("a gold label", () => {
     const wrong = [
       ["1.10", "1.1"],
       ["007", "7"],
+      [1234, "1,234"],
       [["x", "y"], ["x"]],
       ["x", ["x", "y"]],
       ["x", []],
@@ -54,13 +55,13 @@ describe("a gold label", () => {
     const out = write([...wrong, ...right, [" ", "x"], [null, "x"]]);
     const { stdout, stderr } = await finial(["show", out, "--wrong", "--gold", "gold"]);
     expect(idsIn(stdout)).toEqual(Object.keys(wrong));
-    expect(stderr).toBe("9 of 29 rows; 2 without a label.\n");
-    expect((await reportOn(out, "--gold", "gold")).gold).toMatchObject({ correct: 18, labelled: 27, unlabelled: 2 });
+    expect(stderr).toBe("10 of 30 rows; 2 without a label.\n");
+    expect((await reportOn(out, "--gold", "gold")).gold).toMatchObject({ correct: 18, labelled: 28, unlabelled: 2 });
   });
 
   test.for([
-    ["1,234", 1234, /id "0": The comma in "1,234" may mark thousands or decimals/],
-    ["01/02/2024", "2024-02-01", /id "0": .*is a date. Write it as YYYY-MM-DD/],
+    ["1,234", 1234, /id "0": The label "1,234" is not one clear number/],
+    ["01/02/2024", "2024-02-01", /id "0": .*with a date. Write it as YYYY-MM-DD/],
   ])("that is ambiguous, as %s is, is refused", async ([gold, value, message]) => {
     const ended = await finial(["report", write([[gold, value]]), "--gold", "gold"]);
     expect(ended).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
@@ -78,6 +79,13 @@ describe("a gold label", () => {
     expect(stderr).toMatch(/labels 1 id with no result, such as "9"/);
     expect((await from("id,gold\n0,a\n0,b\n")).stderr).toMatch(/line 3: The id "0" has another label/);
     expect((await from("key,gold\n0,a\n")).stderr).toMatch(/no column `id`.*--id: key, gold/);
+  });
+
+  test("is joined by row number if the rows have no ids, even where a label equals its row's number", async () => {
+    const at = scratch();
+    const out = at("results.jsonl", toJsonLines([1, 2].map((id) => line(id, { gold: "1" }, { status: id * 3 }))));
+    const { gold } = await reportOn(out, "--gold", "gold", "--gold-from", at("g.csv", "gold\n3\n6\n"));
+    expect(gold).toMatchObject({ correct: 2, labelled: 2 });
   });
 });
 
