@@ -29,7 +29,7 @@ export async function writeTable(table: Table, writer: Writer, path: string): Pr
   const draft = `${path}.${process.pid}.part`;
   await mkdir(dirname(path), { recursive: true });
   try {
-    await pipeline(writer(table), createWriteStream(draft, { highWaterMark: 1 << 20 }));
+    await pipeline(writer(table), createWriteStream(draft));
     await rename(draft, path);
   } finally {
     await rm(draft, { force: true });

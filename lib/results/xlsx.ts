@@ -7,12 +7,12 @@ const MAX_ROWS = 1_048_575;
 const MAX_CELL_LENGTH = 32_767;
 const MAX_DIGITS = 15;
 /** The library builds the whole workbook in memory. */
-const MAX_CELLS = 5_000_000;
+const MAX_CELLS = 2_000_000;
 const PLAIN_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
 
 export function toWorkbook({ columns, rowCount, lines }: Table): Promise<Buffer> {
   if (rowCount > MAX_ROWS || rowCount * columns.length > MAX_CELLS)
-    throw new Error("A workbook may have 1,048,575 rows and 5 million cells. Export to .csv or .jsonl.");
+    throw new Error("A workbook may have 1,048,575 rows and 2 million cells. Export to .csv or .jsonl.");
 
   const rows = Array.from(lines(), (line) =>
     columns.map(({ name, cellOf }) => {

@@ -16,6 +16,7 @@ import { STYLE } from "./style.js";
 
 const MAX_COLUMNS = 20;
 const MAX_LABELS = 300;
+const SHORT_LABEL_LENGTH = 12;
 
 export function toPage(title: string, report: Report, results: Results, outcomes: RowOutcome[]): string {
   return html`<!doctype html>
@@ -92,7 +93,6 @@ function tableCard({ title, rows }: TextTable): Markup {
 
 /** Lets a long label wrap at its underscores, rather than in the middle of a word. */
 function breakable(label: string): Markup[] {
-  return truncate(label, 80)
-    .split(/(?<=_)/)
-    .map((part, at) => html`${at > 0 && html`<wbr>`}${part}`);
+  const parts = label.length > SHORT_LABEL_LENGTH ? truncate(label, 80).split(/(?<=_)/) : [label];
+  return parts.map((part, at) => html`${at > 0 && html`<wbr>`}${part}`);
 }

@@ -11,7 +11,7 @@ import { payloadValue } from "../summary.js";
 import { promptOf, toTranscript } from "../transcript.js";
 import { Filter, SEARCH_BOX } from "./filters.js";
 import { html, type Markup } from "./html.js";
-import { chooseSample, type Sample } from "./sample.js";
+import { chooseSample, isWrong, type Sample } from "./sample.js";
 
 /** The characters of text that one run may take, about. */
 const TRANSCRIPT_LENGTH = 20_000;
@@ -40,18 +40,22 @@ export function runsSection(report: Report, results: Results, outcomes: RowOutco
   }
 
   const [whole, brief] = [sample.whole.map((one) => item(one, false)), sample.brief.map((one) => item(one, true))];
-  const wrong = sample.whole.filter(({ verdict }) => verdict?.isRight === false).length;
+  const wrongWhole = sample.whole.filter(isWrong).length;
   return html`<section id="runs"><h2>Runs</h2>
-<p class="note">${describeSample(sample, report.runs)} Long text is shortened; <code>finial show</code> prints any run whole.</p>
+<p class="note">${describeSample(sample, outcomes)} Long text is shortened; <code>finial show</code> prints any run whole.</p>
 <div class="filters">${SEARCH_BOX}${verdicts.radios()}${changes.radios()}${stops.radios()}${values.menu(report.by)}</div>
-<div class="runs">${whole.slice(0, wrong)}${brief}${whole.slice(wrong)}<p class="count"></p></div>
+<div class="runs">${whole.slice(0, wrongWhole)}${brief}${whole.slice(wrongWhole)}<p class="count"></p></div>
 </section>`;
 }
 
-function describeSample({ whole, brief }: Sample, runs: number): string {
+function describeSample({ whole, brief }: Sample, outcomes: RowOutcome[]): string {
+  const runs = outcomes.length;
   if (whole.length === runs) return `All ${plural(runs, "run")}.`;
   const more = brief.length > 0 ? `, and ${number(brief.length)} more wrong ones without their steps` : "";
-  return `The figures cover all ${plural(runs, "run")}. The search and the filters cover a sample of ${number(whole.length)}, an even share for each stop${more}.`;
+  const [wrong, listed] = [outcomes.filter(isWrong).length, whole.filter(isWrong).length + brief.length];
+  const ofWrong =
+    wrong > 0 ? ` That includes ${listed === wrong ? "all" : number(listed)} of the ${number(wrong)} wrong.` : "";
+  return `The figures cover all ${plural(runs, "run")}. The search and the filters cover a sample of ${number(whole.length)}, an even share for each stop${more}.${ofWrong}`;
 }
 
 function heading({ id, verdict, change }: RowOutcome, run: Run, value: string | undefined): Markup {

@@ -28,7 +28,7 @@ export function chooseSample(outcomes: RowOutcome[]): Sample {
   };
 }
 
-function isWrong({ verdict }: RowOutcome): boolean {
+export function isWrong({ verdict }: RowOutcome): boolean {
   return verdict?.isRight === false;
 }
 

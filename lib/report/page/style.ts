@@ -29,7 +29,7 @@ th:first-child { padding-left: 0; text-align: left; }
 .text { text-align: left; white-space: normal; }
 .scroll { max-height: 29rem; overflow: auto; }
 .scroll th, .scroll td { overflow-wrap: break-word; }
-.scroll tbody th, .scroll td.text { min-width: 6.5rem; overflow-wrap: anywhere; }
+.scroll tbody th, .scroll td.text { min-width: 7.5em; overflow-wrap: anywhere; }
 .scroll tbody tr { border-top: 1px solid var(--line); }
 thead th { position: sticky; top: 0; background: var(--card); color: var(--faint); }
 .track { width: 35%; }
