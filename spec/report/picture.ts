@@ -21,7 +21,11 @@ const kinds = [
   [1, "List everything.", [{ content: ["1. Kettles"], stop_reason: "max_tokens" }]],
 ];
 const hundred = kinds.flatMap(([count, text]) => Array(count).fill(text));
-const rows = Array.from({ length: 1000 }, (_, at) => ({ id: `T-${at + 1}`, text: hundred[(at * 37) % 100] }));
+const goldOf = (text) => (/broken|Z9|B2/.test(text) ? "needs_human" : /Moon/.test(text) ? "impossible" : "resolved");
+const rows = Array.from({ length: 1000 }, (_, at) => {
+  const text = hundred[(at * 37 + 60) % 100];
+  return { id: `T-${at + 1}`, text, label: goldOf(text) };
+});
 const client = scriptedClient(
   ({ messages }) => kinds.find(([, text]) => text === messages[0].content[0].text)[2][(messages.length - 1) / 2],
 );
@@ -29,11 +33,14 @@ const client = scriptedClient(
 const folder = mkdtempSync(join(tmpdir(), "finial-"));
 const [out, html] = [join(folder, "results.jsonl"), join(folder, "report.html")];
 await runDataset(defineRouter({ client }), rows, { out, prompt: "{text}", concurrency: 1 });
-execFileSync(process.execPath, ["dist/command/main.js", "report", out, "--html", html], { stdio: "inherit" });
+execFileSync(process.execPath, ["dist/command/main.js", "report", out, "--gold", "label", "--html", html], {
+  stdio: "inherit",
+});
 const browser = await launchBrowser();
-const page = await browser.newPage({ viewport: { width: 1100, height: 1240 } });
+const page = await browser.newPage({ viewport: { width: 1100, height: 2080 } });
 await page.goto(`file://${html}`);
 await page.locator("summary").first().click();
+await page.evaluate(() => scrollTo(0, 0));
 await page.screenshot({ path: "docs/report.png" });
 await browser.close();
 rmSync(folder, { recursive: true });
