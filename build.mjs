@@ -8,6 +8,7 @@ const entries = [
   "index",
   "schema/json-schema",
   "model/openai/index",
+  "mcp/index",
   "testing/index",
   "dataset/index",
   "batch/index",

@@ -13,7 +13,10 @@ export default defineConfig({
         test: {
           ...shared,
           name: wire,
-          include: ["spec/loop/{final-call,finishing,promises,stops,tools}.spec.ts", "spec/agent/resume.spec.ts"],
+          include: [
+            "spec/loop/{final-call,finishing,hostile,promises,stops,tools,compaction}.spec.ts",
+            "spec/agent/{conversations,resume}.spec.ts",
+          ],
           env: { FINIAL_WIRE: wire },
           setupFiles: ["spec/support/messages-only.ts"],
         },

@@ -30,8 +30,8 @@ export function defineRouter(
     system: "You handle support tickets for a shop. Look an order up before you say anything about it.",
     tools: [lookupOrder],
     finish: Outcome,
-    verify({ status }, { calls }) {
-      const everyCallFailed = calls.length > 0 && calls.every((call) => !call.ok);
+    verify({ status }, { callsThisRun }) {
+      const everyCallFailed = callsThisRun.length > 0 && callsThisRun.every((call) => !call.ok);
       if (status === "resolved" && everyCallFailed) return "Every lookup failed, so nothing is resolved.";
     },
     ...options,

@@ -1,8 +1,10 @@
-// The router as an HTTP server that can be restarted at any moment. It has no authentication: put it behind yours.
+// A support desk over HTTP that can be restarted at any moment. It has no authentication: put it behind yours, and let
+// only reviewers send `approvals`.
 //
 //   npx jiti examples/server.ts [--live]      PORT and RUNS, the folder for stored runs, are read from the environment
-//   curl localhost:8080/T1 -d '{"message": "Please refund B2."}'
-//   curl localhost:8080/T1 -d '{"approvals": {"CALL_ID": true}}'
+//   curl localhost:8080/T1 -d '{"message": "I want a refund."}'
+//   curl localhost:8080/T1 -d '{"results": {"CALL_ID": "Order B2."}}'
+//   curl localhost:8080/T1 -d '{"approvals": {"CALL_ID": {"input": {"id": "B2", "percent": 50}}}}'
 //   curl localhost:8080/T1 -d '{"message": "Thank you."}'
 //   curl localhost:8080/T1 -d '{}'            continues a run that a crash cut short
 //   curl localhost:8080/T1                    the stored record
@@ -11,15 +13,10 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { json } from "node:stream/consumers";
-import type { Checkpoint, RunEvent } from "finial";
-import { z } from "zod";
+import { text } from "node:stream/consumers";
+import type { Checkpoint } from "finial";
 import { support } from "./support.ts";
 
-const Body = z.strictObject({
-  message: z.string().optional(),
-  approvals: z.record(z.string(), z.union([z.literal(true), z.object({ deny: z.string() })])).optional(),
-});
 const MAX_BODY_BYTES = 100_000;
 const folder = process.env.RUNS ?? "runs";
 /** Resuming one record twice would run its calls twice, so a ticket has one run at a time. */
@@ -33,16 +30,13 @@ async function handle(request: IncomingMessage, response: ServerResponse) {
   if (request.method !== "POST")
     return response.writeHead(load() ? 200 : 404, { "content-type": "application/json" }).end(load());
   if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) return response.writeHead(413).end();
-  const { message, approvals } = Body.parse(await json(request));
+  // finial checks these three, and throws before anything runs.
+  const { message, approvals, results } = JSON.parse(await text(request));
   if (busy.has(ticket)) return response.writeHead(409).end("This ticket is running.\n");
 
-  function store(record: Checkpoint) {
+  function onCheckpoint(record: Checkpoint) {
     writeFileSync(`${path}.new`, JSON.stringify(record));
     renameSync(`${path}.new`, path);
-  }
-  // A caller who hangs up stops hearing events, and the run goes on to be stored.
-  function onEvent(event: RunEvent) {
-    if (event.type !== "stop") send(event);
   }
   function send(data: object) {
     if (!response.headersSent) response.writeHead(200, { "content-type": "text/event-stream" });
@@ -51,12 +45,15 @@ async function handle(request: IncomingMessage, response: ServerResponse) {
 
   busy.add(ticket);
   try {
-    const [stored, options] = [load(), { onEvent, onCheckpoint: store }];
-    const run = await (stored
-      ? support.resume(stored, { message, approvals, ...options })
-      : support.stream(message ?? "", options).result);
-    store(run);
-    send({ type: "stop", stop: run.stop, payload: run.payload, pending: run.pending });
+    const stored = load();
+    const stream = stored
+      ? support.resumeStream(stored, { message, approvals, results, onCheckpoint })
+      : support.stream(String(message ?? ""), { onCheckpoint });
+    // If the caller hangs up, the writes go nowhere, and the run goes on to be stored.
+    for await (const event of stream) if (event.type !== "stop") send(event);
+    const run = await stream.result;
+    onCheckpoint(run);
+    send({ type: "stop", stop: run.stop, model: run.model, payload: run.payload, pending: run.pending });
     response.end();
   } finally {
     busy.delete(ticket);

@@ -1,35 +1,35 @@
-// The router with a refund that a person must approve. The server and the queue examples share it.
+// A support desk's agent: it may ask the customer, and a reviewer decides on each refund. The server and the queue share it.
 
 import { defineAgent, tool } from "finial";
-import { scriptedClient } from "finial/testing";
 import { z } from "zod";
 import { lookupOrder, Outcome } from "./router.ts";
+import { standIn } from "./stand-in.ts";
+
+const askCustomer = tool({
+  name: "ask_customer",
+  description: "Ask the customer for something that only they know.",
+  input: z.object({ question: z.string() }),
+  external: true,
+});
 
 const refund = tool({
   name: "refund",
-  description: "Refund an order in full.",
-  input: z.object({ id: z.string() }),
+  description: "Refund an order, in full or in part.",
+  input: z.object({ id: z.string(), percent: z.int().min(1).max(100).default(100) }),
   needsApproval: true,
   // A payment API would take `callId` as its idempotency key.
-  run: ({ id }, { callId }) => ({ refunded: id, reference: callId }),
-});
-
-/** Stands in for the model, so that the examples run without a key. */
-const standIn = scriptedClient(({ messages }) => {
-  const last = JSON.stringify(messages.at(-1));
-  const finish = (status: string, answer: string) => ({ call: "finish", input: { status, answer } });
-  const id = /\b[A-Z]\d\b/.exec(last)?.[0];
-  if (last.includes("is_error")) return finish("needs_human", "That did not work, so a colleague will look.");
-  if (last.includes("tool_result"))
-    return finish("resolved", last.includes("refunded") ? "It is refunded." : "It is on its way.");
-  if (!id) return finish("resolved", "You are welcome.");
-  return ["One moment.", { call: /refund/i.test(last) ? "refund" : "lookup_order", input: { id } }];
+  run: ({ id, percent }, { callId }) => ({ refunded: id, percent, reference: callId }),
 });
 
 export const support = defineAgent({
   model: "claude-sonnet-5-6",
+  fallback: ["claude-opus-5-6"],
   client: process.argv.includes("--live") ? undefined : standIn,
   system: "You handle support tickets for a shop.",
-  tools: [lookupOrder, refund],
-  finish: Outcome,
+  tools: [lookupOrder, askCustomer, refund],
+  finish: Outcome.extend({ refunded: z.boolean().default(false) }),
+  compact: { atTokens: 100_000 },
+  verify({ refunded }, { callsThisRun }) {
+    if (refunded && !callsThisRun.some((call) => call.ok && call.name === "refund")) return "No refund went through.";
+  },
 });

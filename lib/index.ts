@@ -1,7 +1,7 @@
 export { defineAgent } from "./agent/agent.js";
 export { type ContextType, contextOf } from "./agent/context.js";
 export { route } from "./agent/route.js";
-export { type Tool, tool } from "./agent/tool.js";
+export { type ExternalTool, type Tool, tool } from "./agent/tool.js";
 export type { Agent, AgentOptions, CallOf, Conversation, ResumeOptions, RunOptions, RunStream } from "./agent/types.js";
 export { UnfinishedRunError } from "./agent/unfinished.js";
 export type { RunEvent } from "./loop/events.js";

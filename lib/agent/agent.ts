@@ -1,6 +1,7 @@
 import type { output } from "zod/v4/core";
 import { deepCopy } from "../base/json.js";
 import { assert } from "../base/misuse.js";
+import type { EventSet } from "../loop/events.js";
 import type { Client } from "../model/client.js";
 import { parseRun } from "../record/parse.js";
 import { type Call, hasPayload, type Run } from "../record/run.js";
@@ -9,7 +10,7 @@ import { type Definition, define } from "./definition.js";
 import { restore, resume } from "./resume.js";
 import { start, toTask } from "./start.js";
 import { toStream } from "./stream.js";
-import type { Agent, AgentOptions, AnyTool, CallOf, ContextOf, Conversation, RunOptions } from "./types.js";
+import type { Agent, AgentOptions, AnyOptions, AnyTool, CallOf, ContextOf, Conversation, RunStream } from "./types.js";
 import { UnfinishedRunError } from "./unfinished.js";
 
 // Registered, because the command may load an agent that was defined by another copy of finial.
@@ -48,7 +49,7 @@ export function defineAgent<
 >;
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);
-  const run = async (input: unknown, options: RunOptions = {}, streaming: boolean = false): Promise<Run> =>
+  const run = async (input: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> =>
     start(definition, await toTask(definition, input), options, { streaming });
 
   const agent: Agent<unknown, unknown> = {
@@ -61,11 +62,18 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
       if (result.stop === "end_turn") return result.output;
       throw new UnfinishedRunError(result);
     },
-    stream: (input, options = {}) => toStream(options, (listening) => run(input, listening, true)),
+    stream: (input, options) => typed(toStream(options ?? {}, (listening) => run(input, listening, true))),
+    resumeStream: (from, options) =>
+      typed(toStream(options ?? {}, (listening) => resume(definition, from, listening, { streaming: true }))),
     resume: (from, options = {}) => resume(definition, from, options),
     parse: async (json) => restore(definition, parseRun(json)),
   };
   return Object.freeze({ ...agent, [DEFINITION]: definition });
+}
+
+/** The loop sends only the events that the run's `events` option asks for. */
+function typed<Events extends EventSet>(stream: RunStream<unknown, Call, EventSet>): RunStream<unknown, Call, Events> {
+  return stream as RunStream<unknown, Call, Events>;
 }
 
 /** How the dataset and queue drivers reach an agent's client, price and input schema. */

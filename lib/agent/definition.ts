@@ -32,6 +32,8 @@ export function define(options: AgentOptions): Definition {
     maxTokens,
     maxTokensCeiling: options.maxTokensCeiling ?? maxTokens * 4,
     tools: new Map(tools.filter(isOwnTool).map((tool) => [tool.name, planTool(tool)])),
+    maxResultChars: options.maxResultChars,
+    compactAt: options.compact?.atTokens,
     parallelTools: options.parallelTools ?? true,
     // Without tools most runs are one request long, and caching their conversation would only cost.
     cache: !cache ? "nothing" : tools.length > 0 ? "conversation" : "prefix",

@@ -8,12 +8,12 @@ import type { Client } from "../model/client.js";
 import type { System } from "../model/provider.js";
 import { FALLBACK_STOPS, FINAL_CALL_STOPS } from "../record/run.js";
 import { isSchema } from "../schema/source.js";
-import { assertToolName, type Tool } from "./tool.js";
+import { assertToolName, type ExternalTool, type Tool } from "./tool.js";
 import type { AgentOptions, AnyTool } from "./types.js";
 
 const OPTIONS = (
   "model client system tools input prompt context finish finishTool exit finalCallAfter reminders finishWithOthers " +
-  "verify repair strict limits maxTokens maxTokensCeiling parallelTools cache prices params fallback"
+  "verify repair strict limits maxTokens maxTokensCeiling parallelTools cache prices params fallback maxResultChars compact"
 ).split(" ");
 const FINISH_TOOL_OPTIONS = ["finishTool", "finalCallAfter", "reminders", "finishWithOthers"] as const;
 const OWN_PARAMS = {
@@ -75,6 +75,11 @@ export function checkOptions(options: AgentOptions): void {
 
   assert(Number.isInteger(maxTokens) && maxTokens >= 1, "`maxTokens` must be a whole number of at least 1.");
   assertCount("maxTokensCeiling", options.maxTokensCeiling, maxTokens);
+  assertCount("maxResultChars", options.maxResultChars, 1);
+  if (options.compact !== undefined) {
+    assertOptions("`compact`", options.compact, ["atTokens"]);
+    assertCount("compact.atTokens", options.compact.atTokens ?? null, 1);
+  }
   checkParams(options.params);
   assert(Array.isArray(fallback), "`fallback` must be a list of model names, or of { model, client, params, on }.");
   fallback.forEach(checkFallback);
@@ -123,7 +128,7 @@ export function checkClientAndSystem({
   );
 }
 
-export function isOwnTool(tool: AnyTool): tool is Tool {
+export function isOwnTool(tool: AnyTool): tool is Tool | ExternalTool {
   return !("type" in tool);
 }
 

@@ -1,22 +1,24 @@
 // From a stored record back to a result, or to a state that the loop can go on with.
 
-import { deepCopy, deepFreeze, isObject } from "../base/json.js";
+import { deepCopy, deepFreeze } from "../base/json.js";
 import { assert, assertOptions } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { calling } from "../base/wording.js";
 import { runLoop } from "../loop/loop.js";
 import { LostInput } from "../loop/payload.js";
 import type { Model } from "../loop/plan.js";
+import { emitTo } from "../loop/session.js";
 import { RunState } from "../loop/state.js";
-import { blocksOf, isBoundThinking, toolUses, unansweredServerCalls, withoutBlocks } from "../record/content.js";
+import { blocksOf, isBoundThinking, unansweredServerCalls, withoutBlocks } from "../record/content.js";
 import { parseRecord } from "../record/parse.js";
 import { isResult, register } from "../record/results.js";
 import { type Checkpoint, hasPayload, type Message, type Progress, type Run } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { totalTokens } from "../record/usage.js";
+import { checkOrder, ORDER_OPTIONS } from "./decisions.js";
 import type { Definition } from "./definition.js";
 import { firstCheckpoint, type Mode, parseInput, RUN_OPTIONS, type Task, toSettings, userMessage } from "./start.js";
-import type { ResumeOptions } from "./types.js";
+import type { AnyOptions } from "./types.js";
 
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
   if (!hasPayload(run)) return register(deepFreeze(run), plan);
@@ -37,20 +39,22 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
 export async function resume(
   definition: Definition,
   from: unknown,
-  options: ResumeOptions,
+  options: AnyOptions,
   mode: Mode = {},
   task?: Task,
 ): Promise<Run> {
-  assertOptions("resume()", options, [...RUN_OPTIONS, "message", "approvals"]);
+  assertOptions("resume()", options, [...RUN_OPTIONS, ...ORDER_OPTIONS]);
   const { plan } = definition;
-  const { message, approvals } = options;
+  const { message } = options;
   const record = parseRecord(from);
   const run = "stop" in record ? record : undefined;
+  const decisions = await checkOrder(plan, record, options);
   if (run && message === undefined && (hasPayload(run) || run.stop === "end_turn")) {
-    return isResult(from, plan) ? from : restore(definition, run);
+    const ended = isResult(from, plan) ? from : await restore(definition, run);
+    if (mode.streaming) emitTo(options.onEvent, { type: "stop", stop: ended.stop, run: ended });
+    return ended;
   }
 
-  checkDecisions(record, options);
   const settings = toSettings(definition, options);
   const labels = { ...record.labels, ...options.labels };
   const fresh = firstCheckpoint(plan, settings, { id: options.id, labels }, [], record.input);
@@ -80,9 +84,7 @@ export async function resume(
       costUsd !== undefined || totalTokens(usage) === 0 || !Number.isFinite(settings.limits.costUsd),
       `\`limits.costUsd\` needs the price of ${record.model}, which this run did not have when it began.`,
     );
-    if (approvals && progress.open?.kind === "calls") {
-      state.addApprovals(Object.entries(deepCopy(approvals)).map(([id, approval]) => ({ id, approval })));
-    }
+    if (progress.open?.kind === "calls") state.addDecisions(decisions);
     if (run?.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
     if (model?.name !== record.model) state.changeModel(fallback);
   }
@@ -111,36 +113,13 @@ function followUp(earlier: RunState, fresh: Checkpoint, message: Message): Check
     unanswered.size > 0
       ? withoutBlocks(messages, (block) => unanswered.has(block) || isBoundThinking(block))
       : messages;
-  const { container, inputMessages } = progress;
+  const { container, inputMessages, summary } = progress;
   return {
     ...fresh,
     messages: [...history, message],
     calls,
-    progress: { ...fresh.progress, container, inputMessages },
+    progress: { ...fresh.progress, container, inputMessages, summary, followUp: history.length },
   };
-}
-
-/** Checks what a record is to be resumed with. */
-export function checkDecisions(
-  record: Checkpoint,
-  { message, approvals }: Pick<ResumeOptions, "message" | "approvals">,
-): void {
-  if (message !== undefined) userMessage(message, "`message`");
-  if (!approvals) return;
-  assert(
-    message === undefined,
-    "Give `approvals` or `message`, not both: a message answers pending calls as not approved.",
-  );
-  assert(isObject(approvals), "`approvals` must map call ids to `true` or `{ deny: reason }`.");
-  const ids = toolUses(blocksOf(record.messages.at(-1))).map(({ id }) => id);
-  for (const [id, approval] of Object.entries(approvals)) {
-    assert(
-      ids.includes(id),
-      `\`approvals\` names ${id}, which is not an open call. Open: ${ids.join(", ") || "none"}.`,
-    );
-    const isDenial = isObject(approval) && typeof approval.deny === "string";
-    assert(approval === true || isDenial, `\`approvals["${id}"]\` must be \`true\` or \`{ deny: reason }\`.`);
-  }
 }
 
 /** An input that no longer parses, such as a Date that became a string, fails only a `verify` that reads it. */

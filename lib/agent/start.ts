@@ -1,7 +1,7 @@
 // From a caller's input and options to a run's first state.
 
 import { formatPath, isObject, jsonClone, valueAt, wellFormed } from "../base/json.js";
-import { assert, assertOptions, assertType, Misuse } from "../base/misuse.js";
+import { assert, assertOneOf, assertOptions, assertType, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { childDriver } from "../loop/driver.js";
 import { sessionOf } from "../loop/execute.js";
@@ -20,7 +20,7 @@ import type { Schema } from "../schema/standard.js";
 import { assertContext, type Definition } from "./definition.js";
 import { assertPrices } from "./models.js";
 import { checkClientAndSystem, mergeLimits } from "./options.js";
-import type { RunOptions } from "./types.js";
+import type { AnyOptions } from "./types.js";
 
 export const RUN_OPTIONS = [
   "signal",
@@ -32,6 +32,7 @@ export const RUN_OPTIONS = [
   "id",
   "labels",
   "onEvent",
+  "events",
   "onCheckpoint",
   "parent",
 ];
@@ -70,10 +71,10 @@ export async function toTask({ input: schema, prompt }: Definition, input: unkno
 
 export async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
   const result = await validate(schema, input).catch((thrown) => ({
-    complaints: [{ path: [], message: messageOf(thrown) }],
+    errors: [{ path: [], message: messageOf(thrown) }],
   }));
-  if (!result.complaints) return result.value;
-  const faults = result.complaints.slice(0, 5).map(({ path, message }) => {
+  if (!result.errors) return result.value;
+  const faults = result.errors.slice(0, 5).map(({ path, message }) => {
     if (path.length === 0) return message;
     return `\`${formatPath(path)}\`${valueAt(input, path) === undefined ? " is missing" : `: ${message}`}`;
   });
@@ -100,7 +101,7 @@ export function userMessage(content: unknown, owner: string): Message {
 /** What `stream` and the drivers add to a run, and users cannot. */
 export type Mode = Pick<Settings, "streaming" | "driver">;
 
-export function start(definition: Definition, task: Task, options: RunOptions, mode: Mode = {}): Promise<Run> {
+export function start(definition: Definition, task: Task, options: AnyOptions, mode: Mode = {}): Promise<Run> {
   assertOptions("A run", options, RUN_OPTIONS);
   const { plan } = definition;
   const settings = { ...toSettings(definition, options), ...mode, input: task.input };
@@ -113,7 +114,7 @@ export function start(definition: Definition, task: Task, options: RunOptions, m
 export function firstCheckpoint(
   plan: Plan,
   { system, models: [model] }: Settings,
-  { id, labels }: RunOptions,
+  { id, labels }: AnyOptions,
   messages: readonly Message[],
   input: unknown,
 ): Checkpoint {
@@ -136,7 +137,7 @@ export function firstCheckpoint(
   };
 }
 
-export function toSettings(definition: Definition, options: RunOptions): Settings {
+export function toSettings(definition: Definition, options: AnyOptions): Settings {
   const { model, signal, context, system, onEvent, onCheckpoint } = options;
   checkClientAndSystem(options);
   checkLabels(options);
@@ -147,6 +148,7 @@ export function toSettings(definition: Definition, options: RunOptions): Setting
   );
   assert(!options.parent || options.parent.signal, "`parent` must be the second argument of a tool's `run`.");
   assert(model === undefined || (typeof model === "string" && model !== ""), "`model` must be a model's name.");
+  assertOneOf("events", options.events, ["all"]);
   assertType("onEvent", onEvent, "function");
   assertType("onCheckpoint", onCheckpoint, "function");
   const parent = sessionOf(options.parent);
@@ -163,12 +165,13 @@ export function toSettings(definition: Definition, options: RunOptions): Setting
     parent,
     parentCallId: options.parent?.callId,
     driver: parent?.settings.driver && childDriver(parent.settings.driver),
+    events: options.events,
     onEvent,
     onCheckpoint,
   };
 }
 
-export function checkLabels({ id, labels = {} }: Pick<RunOptions, "id" | "labels">): void {
+export function checkLabels({ id, labels = {} }: Pick<AnyOptions, "id" | "labels">): void {
   assertType("id", id, "string");
   const isTag = (value: unknown): boolean => ["string", "boolean"].includes(typeof value) || Number.isFinite(value);
   assert(

@@ -1,16 +1,19 @@
 import { Notifier, onAbort } from "../base/waiting.js";
-import type { RunEvent } from "../loop/events.js";
-import type { Run } from "../record/run.js";
-import type { RunOptions, RunStream } from "./types.js";
+import type { AnyEvent, EventSet } from "../loop/events.js";
+import type { Call, Run } from "../record/run.js";
+import type { AnyOptions, RunStream } from "./types.js";
 
 /** Starts a run and buffers its events. The run never waits for its reader. */
-export function toStream(options: RunOptions, run: (options: RunOptions) => Promise<Run>): RunStream {
+export function toStream(
+  options: AnyOptions,
+  run: (options: AnyOptions) => Promise<Run>,
+): RunStream<unknown, Call, EventSet> {
   const controller = new AbortController();
   const notifier = new Notifier();
-  let unread: RunEvent[] = [];
+  let unread: AnyEvent[] = [];
   let isOver = false;
 
-  const onEvent = (event: RunEvent): unknown => {
+  const onEvent = (event: AnyEvent): unknown => {
     unread.push(event);
     notifier.notify();
     return options.onEvent?.(event);
@@ -24,7 +27,7 @@ export function toStream(options: RunOptions, run: (options: RunOptions) => Prom
   };
   result.then(end, end);
 
-  async function* read(): AsyncGenerator<RunEvent, undefined> {
+  async function* read(): AsyncGenerator<AnyEvent, undefined> {
     while (unread.length > 0 || !isOver) {
       if (unread.length === 0) await notifier.wait();
       const events = unread;
@@ -35,7 +38,7 @@ export function toStream(options: RunOptions, run: (options: RunOptions) => Prom
     await result;
   }
   const reader = read();
-  const iterator: AsyncIterator<RunEvent> = {
+  const iterator: AsyncIterator<AnyEvent> = {
     next: () => reader.next(),
     return() {
       // Here and not in a `finally` above, which would wait for the next event.

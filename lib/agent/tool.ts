@@ -1,30 +1,47 @@
-import { assert, assertAmount, assertOptions, assertType } from "../base/misuse.js";
+import { assert, assertAmount, assertCount, assertOptions, assertType } from "../base/misuse.js";
 import type { PlannedTool, ToolContext } from "../loop/plan.js";
 import { TOOL_NAME } from "../record/sendable.js";
 import { toContract } from "../schema/contract.js";
 import type { OutputOf, Schema } from "../schema/standard.js";
 import type { ContextType } from "./context.js";
 
-/** A function that the model may call. Made by `tool`. */
-export interface Tool<Name extends string = string, S extends Schema = Schema, Result = unknown, Context = unknown> {
+interface ToolBase<Name extends string, S extends Schema> {
   /** Letters, digits, `_` and `-`; at most 128. */
   readonly name: Name;
   /** What the tool does and when to use it, for the model. */
   readonly description: string;
-  /** Checked like a payload before `run` sees it. */
+  /** Checked like a payload before anyone sees it. */
   readonly input: S;
+  /** The model is shown the start and the end of a longer result. It overrides the agent's. */
+  readonly maxResultChars?: number;
+  /** Meant to be called over and over with the same result, so it never makes a run `stuck`. */
+  readonly polling?: boolean;
+  /** The model is not shown this tool until it finds it with the API's tool search. */
+  readonly deferLoading?: boolean;
+}
+
+/** A tool that a person, a browser or a webhook answers. Its call ends the run, and `resume` takes the result. */
+export interface ExternalTool<Name extends string = string, S extends Schema = Schema, Result = unknown>
+  extends ToolBase<Name, S> {
+  readonly external: true;
+  /** What the model reads of the result. */
+  toModel?(result: Result): unknown;
+}
+
+/** A function that the model may call. Made by `tool`. */
+export interface Tool<Name extends string = string, S extends Schema = Schema, Result = unknown, Context = unknown>
+  extends ToolBase<Name, S> {
   /** Returns text, content blocks or any JSON value. A throw becomes an error result, and the run goes on. */
   run(input: OutputOf<S>, about: ToolContext<Context>): Result | Promise<Result>;
+  /** What the model reads of a result. `calls` keeps what `run` returned. */
+  toModel?(result: NoInfer<Result>): unknown;
+  readonly external?: false;
   /** From `contextOf`. A run of an agent that has this tool must then be given that context. */
   readonly context?: ContextType<Context>;
   /** After this long the call's signal aborts, and the model is told that the outcome is unknown. */
   readonly timeoutMs?: number;
   /** Safe to run twice, so a call that a crash cut short is run again on `resume`. */
   readonly idempotent?: boolean;
-  /** Meant to be called over and over with the same result, so it never makes a run `stuck`. */
-  readonly polling?: boolean;
-  /** The model is not shown this tool until it finds it with the API's tool search. */
-  readonly deferLoading?: boolean;
   /** Ends the run with `needs_approval` before the call runs; `agent.resume` takes the decision. */
   readonly needsApproval?: boolean | ApprovalRule<OutputOf<S>, Context>;
 }
@@ -34,21 +51,29 @@ type ApprovalRule<Input, Context> = {
   rule(input: Input, about: Omit<ToolContext<Context>, "signal">): boolean | Promise<boolean>;
 }["rule"];
 
-const OPTIONS = [
+const SHARED_OPTIONS = [
   "name",
   "description",
   "input",
-  "run",
-  "context",
-  "timeoutMs",
-  "idempotent",
+  "external",
+  "toModel",
+  "maxResultChars",
   "polling",
   "deferLoading",
-  "needsApproval",
 ];
+const OPTIONS = [...SHARED_OPTIONS, "run", "context", "timeoutMs", "idempotent", "needsApproval"];
 
 const planned = new WeakMap<object, PlannedTool>();
 
+/**
+ * Defines a tool that is answered from outside the run.
+ *
+ * @example
+ * const askCustomer = tool({ name: "ask", description: "Ask the customer.", input: Question, external: true });
+ */
+export function tool<const Name extends string, S extends Schema, Result = unknown>(
+  options: ExternalTool<Name, S, Result>,
+): ExternalTool<Name, S, Result>;
 /**
  * Defines a tool.
  *
@@ -63,24 +88,29 @@ const planned = new WeakMap<object, PlannedTool>();
  */
 export function tool<const Name extends string, S extends Schema, Result, Context = unknown>(
   options: Tool<Name, S, Result, Context>,
-): Tool<Name, S, Result, Context> {
-  assertOptions("tool()", options, OPTIONS);
+): Tool<Name, S, Result, Context>;
+export function tool(options: Tool | ExternalTool): Tool | ExternalTool {
+  if (options?.external) assertOptions("An external tool", options, SHARED_OPTIONS);
+  else assertOptions("tool()", options, OPTIONS);
   const definition = Object.freeze({ ...options });
   planned.set(definition, planTool(definition));
   return definition;
 }
 
-export function planTool(definition: Tool): PlannedTool {
+export function planTool(definition: Tool | ExternalTool): PlannedTool {
   const known = planned.get(definition);
   if (known) return known;
-  const { name, description, input, run, timeoutMs, idempotent, polling, needsApproval } = definition;
+  const { name, description, input, maxResultChars } = definition;
+  const options: Omit<PlannedTool, "contract"> & Pick<Tool, "deferLoading"> = definition;
+  const { run, external, timeoutMs, needsApproval } = options;
   assertToolName("A tool's `name`", name);
   assert(typeof description === "string", `Tool ${name} needs a \`description\` for the model.`);
-  assert(typeof run === "function", `Tool ${name} needs a \`run\` function.`);
+  assert(external || typeof run === "function", `Tool ${name} needs a \`run\` function, or \`external: true\`.`);
   assertAmount(`${name}.timeoutMs`, timeoutMs);
-  assertType(`${name}.idempotent`, idempotent, "boolean");
-  assertType(`${name}.polling`, polling, "boolean");
-  assertType(`${name}.deferLoading`, definition.deferLoading, "boolean");
+  assertCount(`${name}.maxResultChars`, maxResultChars, 1);
+  assertType(`${name}.toModel`, options.toModel, "function");
+  for (const flag of ["idempotent", "polling", "deferLoading", "external"] as const)
+    assertType(`${name}.${flag}`, options[flag], "boolean");
   if (typeof needsApproval !== "function") assertType(`${name}.needsApproval`, needsApproval, "boolean");
   return { ...definition, contract: toContract(input, `The \`input\` of tool ${name}`) };
 }

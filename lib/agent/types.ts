@@ -1,5 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import type { RunEvent } from "../loop/events.js";
+import type { EventSet, RunEvent } from "../loop/events.js";
 import type { Evidence, Limits, ToolContext } from "../loop/plan.js";
 import type { Params } from "../model/anthropic/request.js";
 import type { Client, OtherApiClient } from "../model/client.js";
@@ -19,11 +19,11 @@ import type {
 } from "../record/run.js";
 import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
 import type { ContextType } from "./context.js";
-import type { Tool } from "./tool.js";
+import type { ExternalTool, Tool } from "./tool.js";
 
 /** A tool that the API runs itself, such as web search. It is passed through. */
 type ServerTool = Exclude<Anthropic.ToolUnion, Anthropic.Tool>;
-export type AnyTool = Tool | ServerTool;
+export type AnyTool = Tool | ExternalTool | ServerTool;
 
 /** Text, or the content blocks of one user message. */
 export type Content = string | readonly Block[];
@@ -114,6 +114,13 @@ export interface AgentOptions<
   maxTokensCeiling?: number | undefined;
   /** `false` runs a turn's calls in order. @default true */
   parallelTools?: boolean | undefined;
+  /** The model is shown the start and the end of a longer result, and `calls` keeps all of it. */
+  maxResultChars?: number | undefined;
+  /**
+   * Before a request would pass this size, or after the API finds one too long, the older turns are summarised.
+   * That changes only what the model sees: `messages`, `calls` and what `verify` gets stay whole.
+   */
+  compact?: { atTokens: number } | undefined;
   /** Sets prompt-cache marks on the shared prefix and, if there are tools, on the conversation. @default true */
   cache?: boolean | undefined;
   /** Prices by model, over the built-in table. */
@@ -122,7 +129,7 @@ export interface AgentOptions<
   params?: ParamsOf<NoInfer<C>> | undefined;
 }
 
-interface CommonRunOptions<P, C extends Call> {
+interface CommonRunOptions<P, C extends Call, Events extends EventSet> {
   /** Ends the run at once with `interrupted`. */
   signal?: AbortSignal | undefined;
   /** Merged over the agent's, key by key. */
@@ -137,7 +144,9 @@ interface CommonRunOptions<P, C extends Call> {
   /** Your own tags, stored with the run. */
   labels?: Checkpoint["labels"] | undefined;
   /** Called with each event. It is not awaited, and a throw does no harm. */
-  onEvent?(event: RunEvent<P, C>): unknown;
+  onEvent?(event: RunEvent<P, C, NoInfer<Events>>): unknown;
+  /** `"all"` adds the events `thinking`, `server_tool`, `fallback` and `compacted`, and types `tool_call` by its tool. */
+  events?: Events;
   /** Awaited after each reply, before each tool starts and after each result. A throw ends the run. */
   onCheckpoint?(checkpoint: Checkpoint<C>): unknown;
   /** A tool's second argument. This run then shares that run's signal and budgets, and counts in its usage. */
@@ -145,22 +154,41 @@ interface CommonRunOptions<P, C extends Call> {
 }
 
 /** The options of one run. `context` is required if the agent or one of its tools declares one. */
-export type RunOptions<P = unknown, Context = unknown, C extends Call = Call> = CommonRunOptions<P, C> & Given<Context>;
+export type RunOptions<
+  P = unknown,
+  Context = unknown,
+  C extends Call = Call,
+  Events extends EventSet = undefined,
+> = CommonRunOptions<P, C, Events> & Given<Context>;
 
 export type Given<Context> = unknown extends Context ? { context?: unknown } : { context: Context };
 
 /** The options of `agent.resume`. A run's options are not stored, so give them again. */
-export type ResumeOptions<P = unknown, Context = unknown, C extends Call = Call> = RunOptions<P, Context, C> & {
+export type ResumeOptions<
+  P = unknown,
+  Context = unknown,
+  C extends Call = Call,
+  Events extends EventSet = undefined,
+> = RunOptions<P, Context, C, Events> & {
   /** The person's next message. It starts a new run, with a new id and fresh limits, on the same history. */
   message?: Content | undefined;
   /** Decisions on `pending` calls, by call id. */
-  approvals?: Readonly<Record<string, Approval>> | undefined;
+  approvals?: Readonly<Record<string, Approval<EditOf<C>>>> | undefined;
+  /** The results of `pending` calls of external tools, by call id. */
+  results?: Readonly<Record<string, unknown>> | undefined;
 };
+
+/** An id does not tell its tool, so an edit may be the input of any of the agent's. */
+type EditOf<C> = C extends SucceededCall<string, infer Input> ? Input : never;
+
+/** The options of any run, as finial reads them. */
+export type AnyOptions = ResumeOptions<unknown, unknown, Call, EventSet>;
 
 type Rest<Context, Options> = unknown extends Context ? [options?: Options] : [options: Options];
 
 /** A run's events as they happen. Breaking out of the iteration interrupts the run. */
-export interface RunStream<P = unknown, C extends Call = Call> extends AsyncIterable<RunEvent<P, C>> {
+export interface RunStream<P = unknown, C extends Call = Call, Events extends EventSet = undefined>
+  extends AsyncIterable<RunEvent<P, C, Events>> {
   /** Settles whether or not anyone iterates. */
   readonly result: Promise<Run<P, C>>;
 }
@@ -172,16 +200,33 @@ export interface RunStream<P = unknown, C extends Call = Call> extends AsyncIter
  */
 export interface Agent<P = unknown, Input = Conversation, Context = unknown, C extends Call = Call, Value = P> {
   /** Runs to a named stop. It resolves for every stop, and rejects only for misuse. */
-  run(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<Run<P, C>>;
+  run<E extends EventSet = undefined>(
+    input: Input,
+    ...options: Rest<Context, RunOptions<P, Context, C, E>>
+  ): Promise<Run<P, C>>;
   /**
    * Calls the agent like a function. It resolves to the payload, or for a plain agent to its text.
    * @throws {UnfinishedRunError} If the run has neither.
    */
-  invoke(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): Promise<Value>;
+  invoke<E extends EventSet = undefined>(
+    input: Input,
+    ...options: Rest<Context, RunOptions<P, Context, C, E>>
+  ): Promise<Value>;
   /** The same run as `run`, over a streamed connection, with its events. */
-  stream(input: Input, ...options: Rest<Context, RunOptions<P, Context, C>>): RunStream<P, C>;
+  stream<E extends EventSet = undefined>(
+    input: Input,
+    ...options: Rest<Context, RunOptions<P, Context, C, E>>
+  ): RunStream<P, C, E>;
   /** Continues from a checkpoint or a result, also one that another process stored as JSON. */
-  resume(from: Checkpoint | string, ...options: Rest<Context, ResumeOptions<P, Context, C>>): Promise<Run<P, C>>;
+  resume<E extends EventSet = undefined>(
+    from: Checkpoint | string,
+    ...options: Rest<Context, ResumeOptions<P, Context, C, E>>
+  ): Promise<Run<P, C>>;
+  /** The same as `resume`, over a streamed connection, with its events. */
+  resumeStream<E extends EventSet = undefined>(
+    from: Checkpoint | string,
+    ...options: Rest<Context, ResumeOptions<P, Context, C, E>>
+  ): RunStream<P, C, E>;
   /**
    * Restores a stored result, parsing its payload anew with the agent's schema. `verify` does not run again.
    * @throws If the record is damaged, or its payload no longer fits.
@@ -194,7 +239,9 @@ export type CallOf<T> =
   | FailedCall
   | (T extends Tool<infer Name, infer S, infer Result, infer _>
       ? SucceededCall<Name, InputOf<S>, AsJson<Result>>
-      : never);
+      : T extends ExternalTool<infer Name, infer S, infer Result>
+        ? SucceededCall<Name, InputOf<S>, AsJson<Result>>
+        : never);
 
 /** The agent's own context, and that of each of its tools. */
 export type ContextOf<Own, Tools extends readonly AnyTool[]> = Own &

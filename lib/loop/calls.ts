@@ -4,8 +4,8 @@ import { deepEqual } from "../base/json.js";
 import { truncate } from "../base/text.js";
 import { calling, finishing, rejection } from "../base/wording.js";
 import { type ToolUse, usesOf } from "../record/content.js";
-import type { Call, Ending, FailedCall, PendingCall } from "../record/run.js";
-import { failedCall } from "../record/tool-result.js";
+import type { Answer, Call, Ending, FailedCall, PendingCall } from "../record/run.js";
+import { failedCall, toStoredResult } from "../record/tool-result.js";
 import { listNames } from "../schema/describe.js";
 import { rejectionText } from "../schema/explain.js";
 import { execute, type ReadyCall } from "./execute.js";
@@ -77,14 +77,14 @@ async function prepareAll(
     session.throwIfHalted();
     prepared.push(call);
     if (isReady(call) && (await needsApproval(session, call))) {
-      pending.push({ id: use.id, name: use.name, input: call.checked.input });
+      pending.push(toPending(call));
     }
   }
   return { prepared, pending };
 }
 
 async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared> {
-  const { started, approvals } = state.openCalls;
+  const { started, approvals, results } = state.openCalls;
   const tool = plan.tools.get(use.name);
   const mayHaveRun = started.includes(use.id);
   const refuse = (why: string): FailedCall => failedCall(use, mayHaveRun ? calling.outcomeUnknown : why);
@@ -93,11 +93,26 @@ async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared
     const names = [...plan.tools.keys(), ...(plan.finishName ? [plan.finishName] : [])];
     return refuse(calling.unknown(truncate(use.name, 130), listNames(names, use.name)));
   }
-  if (mayHaveRun && !tool.idempotent) return refuse(calling.outcomeUnknown);
-  const approval = approvals.findLast(({ id }) => id === use.id)?.approval;
-  if (approval && approval !== true) return refuse(calling.denied(approval.deny));
-  const checked = await checkInput(tool.contract, use.input, plan.repair);
-  return checked.issues ? refuse(rejectionText(checked.issues, rejection.callAgain(use.name))) : { use, tool, checked };
+  if (mayHaveRun && !tool.idempotent && !tool.external) return refuse(calling.outcomeUnknown);
+  const { approval = true, input: edit } = approvals.findLast(({ id }) => id === use.id) ?? {};
+  if (approval !== true) return refuse(calling.denied(approval.deny));
+  const checked = await checkInput(
+    tool.contract,
+    edit === undefined ? use.input : tool.contract.wrap(edit),
+    plan.repair,
+  );
+  if (checked.issues) return refuse(rejectionText(checked.issues, rejection.callAgain(use.name)));
+  const run = tool.external ? () => results?.findLast(({ id }) => id === use.id)?.result : tool.run;
+  return { use: edit === undefined ? use : { ...use, input: edit }, tool: { ...tool, run }, checked };
+}
+
+function toPending({ use: { id, name }, tool, checked }: ReadyCall): PendingCall {
+  const pending = { id, name, input: checked.input, ...(tool.external && { needs: "result" as const }) };
+  try {
+    return { ...pending, parsedInput: toStoredResult(checked.value) };
+  } catch {
+    return pending;
+  }
 }
 
 async function needsApproval({ state, settings }: Session, { use, tool, checked }: ReadyCall): Promise<unknown> {
@@ -105,7 +120,7 @@ async function needsApproval({ state, settings }: Session, { use, tool, checked 
   const rule = tool.needsApproval;
   if (started.includes(use.id) || approvals.some(({ id }) => id === use.id)) return false;
   // Once a person has been asked, only a person decides, whatever the rule would say now.
-  if (asked?.includes(use.id)) return true;
+  if (tool.external || asked?.includes(use.id)) return true;
   if (typeof rule !== "function") return rule;
   return invokeCallback("needsApproval", () => rule(checked.value, { context: settings.context, callId: use.id }));
 }
@@ -128,15 +143,18 @@ async function runGroup(session: Session, group: Prepared[]): Promise<void> {
 async function runCall(session: Session, call: Prepared): Promise<void> {
   const { state } = session;
   const { id, name, input } = isReady(call) ? call.use : call;
-  session.emit({ type: "tool_call", id, name, input });
+  // With `events: "all"` this event is typed by its tool, so only a call that has passed its schema may be one.
+  if (session.settings.events !== "all") session.emit({ type: "tool_call", id, name, input });
+  else if (isReady(call)) session.emit({ type: "tool_call", id, name, input: call.checked.input });
   session.throwIfHalted();
   if (isReady(call)) state.markInvoked(id);
   // Awaited either way, so that the whole group has begun before any answer is checkpointed.
-  const answer = await (isReady(call) ? execute(session, call) : call);
+  const answer: Answer = await (isReady(call) ? execute(session, call) : call);
   // A child agent that was suspended has not failed, so its stop is no answer.
   if (session.suspendedCalls.has(id)) return;
   state.answerCall(answer);
-  session.emit({ type: "tool_result", ...answer });
+  const { shown, ...outcome } = answer;
+  session.emit({ type: "tool_result", ...outcome });
   await session.checkpoint();
 }
 

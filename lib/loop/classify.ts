@@ -1,8 +1,9 @@
 import { withoutUndefined } from "../base/json.js";
 import { isBlank } from "../base/text.js";
-import type { Reply } from "../model/provider.js";
+import type { Prompt, Reply } from "../model/provider.js";
 import { textsOf, toolUses } from "../record/content.js";
-import type { Open, Stop, Turn } from "../record/run.js";
+import type { Open, Stop, Summary, Turn } from "../record/run.js";
+import type { Plan } from "./plan.js";
 
 export interface Decision {
   readonly name: Turn["decision"];
@@ -10,21 +11,26 @@ export interface Decision {
   readonly discardReason?: string;
   /** What the loop must act on before it asks again. */
   readonly open?: Open;
+  readonly summary?: Summary;
 }
 
+/** The run before this reply. */
 interface Situation {
-  /** The turns before this one. */
-  turns: readonly Turn[];
-  isAtCeiling: boolean;
-  wantsJson: boolean;
-  isFinalCall: boolean;
+  readonly plan: Plan;
+  readonly state: { readonly current: { readonly turns: readonly Turn[] } };
 }
 
+export const NO_SUMMARY = "no_summary";
 const BROKEN_STREAM = "broken_stream";
 const STREAM_RETRIES = 2;
 
 /** What a reply means. The stop reason is read first, so nothing is ever taken from a turn that broke off. */
-export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalCall }: Situation): Decision {
+export function classify(
+  reply: Reply,
+  { maxTokens, format, isFinalCall }: Prompt,
+  { plan, state }: Situation,
+): Decision {
+  const { turns } = state.current;
   const { stopReason, stopDetails, content, failure, narration = [] } = reply;
   const texts = textsOf(content).filter((text) => !narration.includes(text));
   const hasCalls = toolUses(content).length > 0;
@@ -46,13 +52,13 @@ export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalC
     case "end_turn": {
       if (hasCalls) return stop("unknown_stop_reason");
       // Under a format, earlier text blocks are narration around server tools.
-      const text = wantsJson ? (texts.findLast((text) => !isBlank(text)) ?? "") : texts.join("");
+      const text = format ? (texts.findLast((text) => !isBlank(text)) ?? "") : texts.join("");
       return { name: "open", open: { kind: "text", text } };
     }
     case "pause_turn":
       return hasCalls || isFinalCall ? stop("unknown_stop_reason") : { name: "continue" };
     case "max_tokens":
-      return isAtCeiling ? stop(stopReason) : retry(stopReason);
+      return maxTokens >= plan.maxTokensCeiling ? stop(stopReason) : retry(stopReason);
     case "schema_enforcement_failed":
       return retriesIn(turns).at(-1)?.reason === stopReason ? stop(stopReason) : retry(stopReason);
     case "refusal":
@@ -62,6 +68,27 @@ export function classify(reply: Reply, { turns, isAtCeiling, wantsJson, isFinalC
     default:
       return stop("unknown_stop_reason");
   }
+}
+
+/** The same for the reply to a request for a summary, which must be text and nothing else. */
+export function classifySummary(
+  reply: Reply,
+  prompt: Prompt,
+  situation: Situation,
+  toSummary: (text: string) => Summary,
+): Decision {
+  const decision = classify(reply, prompt, situation);
+  const { open, discardReason } = decision;
+  if (discardReason) return decision;
+  if (open?.kind === "text" && !isBlank(open.text)) return { name: "continue", summary: toSummary(open.text) };
+  if (!prompt.forbidsCalls) return { name: "retry", discardReason: NO_SUMMARY };
+  const stop = "unknown_stop_reason";
+  const error = {
+    name: "NoSummary",
+    message: "The model was asked twice for a summary, and wrote none.",
+    retryable: false,
+  };
+  return { name: "stop", discardReason: stop, open: { kind: "stop", ending: { stop, error } } };
 }
 
 /** The turns that were discarded and asked again since the last one that was not. */

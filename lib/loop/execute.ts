@@ -1,14 +1,13 @@
 // Runs one call of one tool.
 
-import { isTooDeep } from "../base/json.js";
 import { shared } from "../base/shared.js";
 import { messageOf, truncate } from "../base/text.js";
 import { onAbort, setTimer } from "../base/waiting.js";
 import { calling } from "../base/wording.js";
 import type { ToolUse } from "../record/content.js";
 import { isResult } from "../record/results.js";
-import { type Call, hasPayload } from "../record/run.js";
-import { failedCall } from "../record/tool-result.js";
+import { type Answer, type Call, hasPayload } from "../record/run.js";
+import { failedCall, shorten, toStoredResult } from "../record/tool-result.js";
 import type { Accepted } from "../schema/contract.js";
 import type { PlannedTool, ToolContext } from "./plan.js";
 import type { Session } from "./session.js";
@@ -21,7 +20,6 @@ export interface ReadyCall {
 }
 
 const MAX_ERROR_LENGTH = 4000;
-const MAX_RESULT_DEPTH = 500;
 
 const SESSION = Symbol.for("finial.session");
 const sessions = shared("sessions", () => new WeakMap<AbortSignal, Session>());
@@ -32,14 +30,14 @@ export function sessionOf(parent: ToolContext | undefined): Session | undefined 
 }
 
 /** Never rejects, and never waits for a tool past its timeout or the run's halt. */
-export function execute(session: Session, ready: ReadyCall): Promise<Call> {
+export function execute(session: Session, ready: ReadyCall): Promise<Answer> {
   const { use, tool } = ready;
   return traceTool(use.id, use.name, async () => {
     const controller = new AbortController();
     const about = { signal: controller.signal, callId: use.id, context: session.settings.context, [SESSION]: session };
     sessions.set(about.signal, session);
     const cancels: (() => void)[] = [];
-    const call = await new Promise<Call>((resolve) => {
+    const answer = await new Promise<Answer>((resolve) => {
       const giveUp = (why: string): void => {
         resolve(failedCall(use, why));
         controller.abort();
@@ -49,39 +47,45 @@ export function execute(session: Session, ready: ReadyCall): Promise<Call> {
       runTool(ready, about).then(resolve);
     });
     for (const cancel of cancels) cancel();
-    return call;
+    const { result, shown = result } = answer;
+    const shortened = shorten(shown, tool.maxResultChars ?? session.plan.maxResultChars);
+    return shortened === result ? answer : { ...answer, shown: shortened };
   });
 }
 
-async function runTool(ready: ReadyCall, about: ToolContext): Promise<Call> {
+async function runTool(ready: ReadyCall, about: ToolContext): Promise<Answer> {
+  const { use, tool, checked } = ready;
+  let returned: unknown;
   try {
-    const returned = await ready.tool.run(ready.checked.value, about);
+    returned = await tool.run?.(checked.value, about);
     if (returned instanceof Error) throw returned;
-    return toCall(ready, returned);
   } catch (thrown) {
-    return failedCall(ready.use, calling.failed(truncate(messageOf(thrown), MAX_ERROR_LENGTH)));
+    return failedCall(use, calling.failed(describe(thrown)));
+  }
+  const call = toCall(ready, returned);
+  if (!call.ok || !tool.toModel) return call;
+  try {
+    return { ...call, shown: toStoredResult(await tool.toModel(returned)) };
+  } catch (thrown) {
+    // The call has had its effect, so it still counts as one that succeeded.
+    return { ...call, shown: calling.unshown(describe(thrown)) };
   }
 }
 
 function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
+  let value = returned;
+  if (isResult(value)) {
+    // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
+    if (!hasPayload(value) && value.stop !== "end_turn") return failedCall(use, calling.childStopped(value.stop));
+    value = hasPayload(value) ? value.payload : value.output;
+  }
   try {
-    let value = returned;
-    if (isResult(value)) {
-      // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
-      if (!hasPayload(value) && value.stop !== "end_turn") return failedCall(use, calling.childStopped(value.stop));
-      value = hasPayload(value) ? value.payload : value.output;
-    }
-    const result = JSON.parse(JSON.stringify(value, toJsonValue) ?? "null");
-    if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
-    return { id: use.id, name: use.name, input: checked.input, ok: true, result };
+    return { id: use.id, name: use.name, input: checked.input, ok: true, result: toStoredResult(value) };
   } catch (thrown) {
-    return failedCall(use, calling.unencodable(truncate(messageOf(thrown), MAX_ERROR_LENGTH)));
+    return failedCall(use, calling.unencodable(describe(thrown)));
   }
 }
 
-/** For values that JSON refuses, or writes as `{}` or `null` and so would misreport to the model. */
-function toJsonValue(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) return [...value];
-  if (value instanceof Error && Object.keys(value).length === 0) return String(value);
-  return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
+function describe(thrown: unknown): string {
+  return truncate(messageOf(thrown), MAX_ERROR_LENGTH);
 }

@@ -29,7 +29,7 @@ function checkBudgets({ state, settings: { limits, parent } }: Session): Ending 
 /** Whether the latest turns are one short cycle, `repeats` times over, that does more than poll. */
 function isStuck({ plan, state, settings }: Session): boolean {
   const { messages, progress } = state.current;
-  const turns = state.current.turns.slice(progress.earlierTurns);
+  const turns = state.current.turns.slice(progress.earlierTurns).filter(({ summary }) => !summary);
   const { repeats } = settings.limits;
   for (let period = 1; period <= LONGEST_CYCLE && period * repeats <= turns.length; period++) {
     const recent = turns.slice(-period * repeats);

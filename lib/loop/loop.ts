@@ -3,12 +3,13 @@ import { providerOf } from "../model/providers.js";
 import { register } from "../record/results.js";
 import type { Ending, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls.js";
+import { possibleCuts } from "./compaction.js";
 import { checkLimits } from "./limits.js";
 import { actOnText } from "./payload.js";
 import type { Plan } from "./plan.js";
 import { CallbackError, Session, type Settings } from "./session.js";
 import type { RunState } from "./state.js";
-import { step } from "./step.js";
+import { step, summarise } from "./step.js";
 import { traceRun } from "./tracing.js";
 
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
@@ -29,10 +30,20 @@ async function loop(session: Session): Promise<void> {
   while (!state.ending) {
     session.throwIfHalted();
     const { open } = state.current.progress;
-    const ending = open ? await act(session, open) : (checkLimits(session) ?? (await step(session)));
+    let ending = open ? await act(session, open) : (checkLimits(session) ?? (await step(session)));
+    if (ending?.stop === "model_context_window_exceeded" && canSummarise(session)) {
+      state.dismissStop();
+      ending = checkLimits(session) ?? (await summarise(session));
+    }
     if (session.isSuspended) state.end({ stop: "interrupted" });
     else if (ending) await endOrRecover(session, ending);
   }
+}
+
+function canSummarise(session: Session): boolean {
+  const { progress, turns } = session.state.current;
+  const hasJustFailed = progress.open !== undefined && turns.at(-1)?.summary;
+  return !hasJustFailed && possibleCuts(session).length > 0;
 }
 
 async function endOrRecover(session: Session, ending: Ending): Promise<void> {
@@ -40,7 +51,9 @@ async function endOrRecover(session: Session, ending: Ending): Promise<void> {
   const index = session.fallbackFor(ending);
   if (index !== undefined) {
     if (ending.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
+    const from = session.model.name;
     state.changeModel({ index, from: settings.models[0].name });
+    session.emit({ type: "fallback", from, to: session.model.name, stop: ending.stop });
     await session.checkpoint();
   } else if (!state.current.progress.finalCall && plan.finalCallAfter.includes(ending.stop)) {
     state.startFinalCall(ending);

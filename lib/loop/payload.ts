@@ -3,7 +3,7 @@
 import { deepCopy, deepFreeze, isTooDeep, tryParseJson, valueAt, withoutUndefined } from "../base/json.js";
 import { isBlank, truncate } from "../base/text.js";
 import { finishing, rejection } from "../base/wording.js";
-import { INVALID_ARGUMENTS } from "../record/content.js";
+import { INVALID_ARGUMENTS, usesOf } from "../record/content.js";
 import type { Ending, Message, Rejected } from "../record/run.js";
 import type { Checked, Contract } from "../schema/contract.js";
 import { preview } from "../schema/describe.js";
@@ -39,9 +39,14 @@ export async function checkPayload(session: Session, contract: Contract, input: 
 
 async function verify({ plan, state, settings }: Session, payload: unknown): Promise<string | undefined> {
   if (!plan.verify) return undefined;
+  const { calls, messages, turns, progress } = state.current;
+  // A follow-up starts a run with no turns, so these are the calls since then.
+  const ownIds = new Set(turns.flatMap((turn) => usesOf(messages, turn).map(({ id }) => id)));
   const evidence = {
-    calls: deepFreeze([...state.current.calls]),
-    messages: deepFreeze([...state.current.messages]),
+    calls: deepFreeze([...calls]),
+    callsThisRun: deepFreeze(calls.filter(({ id }) => ownIds.has(id))),
+    messages: deepFreeze([...messages]),
+    message: progress.followUp === undefined ? undefined : messages[progress.followUp]?.content,
     context: settings.context,
     get input(): unknown {
       if (settings.input instanceof LostInput) throw settings.input;

@@ -5,7 +5,7 @@ import type { JsonObject } from "../base/json.js";
 import type { Client } from "../model/client.js";
 import type { Prices } from "../model/prices.js";
 import type { Prompt } from "../model/provider.js";
-import type { Call, Message, Stop } from "../record/run.js";
+import type { Block, Call, Message, Stop } from "../record/run.js";
 import type { Contract } from "../schema/contract.js";
 
 /** The first limit to trip ends the run. `Infinity` lifts one. */
@@ -35,7 +35,12 @@ export interface ToolContext<Context = unknown> {
 
 /** What `verify` may look at. */
 export interface Evidence<C extends Call = Call, Input = unknown, Context = unknown> {
+  /** Every call of the conversation. */
   readonly calls: readonly C[];
+  /** Those since the latest follow-up. A claim about what was just done must rest on these. */
+  readonly callsThisRun: readonly C[];
+  /** The latest follow-up, if there has been one. */
+  readonly message: string | readonly Block[] | undefined;
   readonly messages: readonly Message[];
   readonly input: Input;
   readonly context: Context;
@@ -47,7 +52,11 @@ export interface PlannedTool {
   readonly idempotent?: boolean | undefined;
   readonly polling?: boolean | undefined;
   readonly needsApproval?: boolean | ((input: unknown, about: Omit<ToolContext, "signal">) => unknown) | undefined;
-  run(input: unknown, about: ToolContext): unknown;
+  readonly maxResultChars?: number | undefined;
+  /** Such a tool has no `run`: its result comes with `resume`. */
+  readonly external?: boolean | undefined;
+  run?(input: unknown, about: ToolContext): unknown;
+  toModel?(result: unknown): unknown;
 }
 
 export interface Declarations {
@@ -72,6 +81,9 @@ export interface Plan {
   readonly maxTokensCeiling: number;
   readonly tools: ReadonlyMap<string, PlannedTool>;
   readonly parallelTools: boolean;
+  readonly maxResultChars: number | undefined;
+  /** `compact.atTokens`. */
+  readonly compactAt: number | undefined;
   readonly cache: Prompt["cache"];
   readonly repair: boolean;
   /** `undefined` for a plain agent, as is `finish`. */

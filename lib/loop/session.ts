@@ -5,7 +5,7 @@ import { onAbort, setTimer } from "../base/waiting.js";
 import type { Reply, System } from "../model/provider.js";
 import type { Checkpoint, Ending } from "../record/run.js";
 import type { Driver } from "./driver.js";
-import type { RunEvent } from "./events.js";
+import { type AnyEvent, type EventSet, EXTRA_EVENTS } from "./events.js";
 import type { Limits, Model, Plan } from "./plan.js";
 import type { RunState } from "./state.js";
 
@@ -24,7 +24,8 @@ export interface Settings {
   readonly parent: Session | undefined;
   readonly parentCallId: string | undefined;
   readonly driver?: Driver | undefined;
-  readonly onEvent: ((event: RunEvent) => unknown) | undefined;
+  readonly events: EventSet;
+  readonly onEvent: ((event: AnyEvent) => unknown) | undefined;
   readonly onCheckpoint: ((checkpoint: Checkpoint) => unknown) | undefined;
 }
 
@@ -39,6 +40,11 @@ export async function invokeCallback<T>(name: string, callback: () => T): Promis
   } catch (cause) {
     throw new CallbackError(name, { cause });
   }
+}
+
+/** A listener is not awaited, and its errors are ignored. */
+export function emitTo(onEvent: Settings["onEvent"], event: AnyEvent): void {
+  if (onEvent) invokeCallback("onEvent", () => onEvent(deepFreeze(event))).catch(() => {});
 }
 
 export class Session {
@@ -115,12 +121,9 @@ export class Session {
     this.state.throwIfEnded();
   }
 
-  /** A listener is not awaited, and its errors are ignored. */
-  emit(event: RunEvent): void {
-    const { onEvent } = this.settings;
-    if (onEvent && (!this.signal.aborted || event.type === "stop")) {
-      invokeCallback("onEvent", () => onEvent(deepFreeze(event))).catch(() => {});
-    }
+  emit(event: AnyEvent): void {
+    const isWanted = this.settings.events === "all" || !EXTRA_EVENTS.includes(event.type);
+    if (isWanted && (!this.signal.aborted || event.type === "stop")) emitTo(this.settings.onEvent, event);
   }
 
   /** Counts a reply against this run and every run above it. */

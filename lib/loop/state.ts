@@ -6,7 +6,18 @@ import type { Reply } from "../model/provider.js";
 import { blocksOf, type ToolUse, toolUses } from "../record/content.js";
 import { type Delta, type Kept, lengthsOf, NOTHING_KEPT, withoutKept } from "../record/delta.js";
 import { afterFinalCall } from "../record/final-call.js";
-import type { Call, Checkpoint, Ending, Message, OpenCalls, Progress, Run, Turn, Usage } from "../record/run.js";
+import type {
+  Answer,
+  Call,
+  Checkpoint,
+  Ending,
+  Message,
+  OpenCalls,
+  Progress,
+  Run,
+  Turn,
+  Usage,
+} from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { failedCall, toToolResult } from "../record/tool-result.js";
 import { addUsage, knownCostOf, totalTokens } from "../record/usage.js";
@@ -87,11 +98,11 @@ export class RunState {
     this.#saved.messages = Math.min(this.#saved.messages, from);
   }
 
-  recordReply(reply: Reply, decision: Decision, ms: number): Turn {
+  recordReply(reply: Reply, decision: Decision, { ms, isSummary }: { ms: number; isSummary: boolean }): void {
     const { messages, turns, progress } = this.#edit();
     const isKept = decision.discardReason === undefined;
     const index = messages.length;
-    if (isKept && !progress.finalCall) this.#append([{ role: "assistant", content: reply.content }]);
+    if (isKept && !progress.finalCall && !isSummary) this.#append([{ role: "assistant", content: reply.content }]);
     const turn: Turn = withoutUndefined({
       requestId: reply.requestId,
       model: reply.model,
@@ -104,13 +115,20 @@ export class RunState {
       message: messages.length > index ? index : undefined,
       discarded: isKept ? undefined : reply.content,
       finalCall: progress.finalCall && true,
+      summary: isSummary || undefined,
     });
     turns.push(turn);
     if (isKept) progress.container = reply.container ?? progress.container;
     if (decision.discardReason === "max_tokens") progress.cutOffs++;
     progress.open = decision.open;
     this.#saved.open = undefined;
-    return turn;
+    if (decision.summary) [progress.summary, this.#saved.summary] = [decision.summary, undefined];
+  }
+
+  /** For a stop that the run will not end with after all. */
+  dismissStop(): void {
+    const { progress } = this.#edit();
+    if (progress.open?.kind === "stop") progress.open = undefined;
   }
 
   /** Comes before each request, so that `model` is always the last one asked. */
@@ -122,7 +140,7 @@ export class RunState {
   changeModel(fallback: Progress["fallback"]): void {
     const { progress, turns } = this.#edit();
     Object.assign(progress, { fallback, rejections: 0, reminders: 0, cutOffs: 0, earlierTurns: turns.length });
-    if (progress.open?.kind === "stop") progress.open = undefined;
+    this.dismissStop();
   }
 
   /** Goes back to the last output cap that the model took. */
@@ -161,8 +179,12 @@ export class RunState {
     this.#editCalls({ asked: ids });
   }
 
-  addApprovals(approvals: OpenCalls["approvals"]): void {
-    this.#editCalls({ approvals: [...this.openCalls.approvals, ...approvals] });
+  addDecisions({ approvals, results = [] }: Pick<OpenCalls, "approvals" | "results">): void {
+    const open = this.openCalls;
+    // A result replaces an earlier denial of its call, as a later approval does.
+    const approved = results.map(({ id }) => ({ id, approval: true as const }));
+    this.#editCalls({ approvals: [...open.approvals, ...approvals, ...approved] });
+    if (results.length > 0) this.#editCalls({ results: [...(open.results ?? []), ...results] });
   }
 
   /** Comes before the checkpoint that precedes the calls: after a crash, none may be taken for not begun. */
@@ -178,7 +200,7 @@ export class RunState {
     this.#notInvoked.delete(id);
   }
 
-  answerCall(answer: Call): void {
+  answerCall(answer: Answer): void {
     this.#editCalls({ answers: [...this.openCalls.answers, answer] });
   }
 
@@ -187,11 +209,15 @@ export class RunState {
     const { calls, progress } = this.#edit();
     const answers = new Map(this.openCalls.answers.map((answer) => [answer.id, answer]));
     const begun = new Set(this.openCalls.started.filter((id) => !this.#notInvoked.has(id)));
-    const all = this.openUses.map(
-      (use) => answers.get(use.id) ?? (begun.has(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use)),
-    );
+    const edits = new Map(this.openCalls.approvals.map(({ id, input }) => [id, input]));
+    const all = this.openUses.map((use): Answer => {
+      const answer =
+        answers.get(use.id) ?? (begun.has(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use));
+      const input = begun.has(use.id) ? edits.get(use.id) : undefined;
+      return input === undefined ? answer : { ...answer, input, edited: true };
+    });
     this.#append([{ role: "user", content: all.map(toToolResult) }]);
-    for (const call of all) if (call.name !== this.#finishName) calls.push(call);
+    for (const { shown, ...call } of all) if (call.name !== this.#finishName) calls.push(call);
     progress.open = undefined;
   }
 

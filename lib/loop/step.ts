@@ -1,63 +1,53 @@
 // One step: ask the model, classify the reply, record it, and write a checkpoint.
 
 import { withoutUndefined } from "../base/json.js";
-import { readPartialJson } from "../base/partial-json.js";
 import { onAbort, sleep } from "../base/waiting.js";
-import {
-  type Failure,
-  isFailure,
-  type Outcome,
-  type Prompt,
-  type Reply,
-  type SendOptions,
-  type StreamListener,
-} from "../model/provider.js";
+import { compaction } from "../base/wording.js";
+import { type Failure, isFailure, type Outcome, type Prompt, type Reply, type SendOptions } from "../model/provider.js";
 import { providerOf } from "../model/providers.js";
 import { blocksOf, isThinking, textsOf, withoutBlocks } from "../record/content.js";
 import { withoutCulprits } from "../record/oversized.js";
-import type { Block, Ending, Turn } from "../record/run.js";
+import type { Block, Ending } from "../record/run.js";
+import { visibleMessages } from "../record/summary.js";
 import { transcriptMessage } from "../record/transcript.js";
-import { breaksIn, classify, type Decision } from "./classify.js";
+import { breaksIn, classify, classifySummary, type Decision, NO_SUMMARY } from "./classify.js";
+import { isSummaryDue, possibleCuts, toSummary } from "./compaction.js";
+import { eventsOf, streamListener } from "./events.js";
 import type { Halt, Session } from "./session.js";
 
 const STREAM_BACKOFF_MS = 200;
 
 export async function step(session: Session): Promise<Ending | undefined> {
-  const { plan, state, settings } = session;
-  const { turns } = state.current;
-  if (breaksIn(turns) > 0) await sleep(STREAM_BACKOFF_MS * breaksIn(turns), session.signal);
-  session.emit({ type: "step", step: turns.length + 1 });
-  session.throwIfHalted();
-
-  state.askModel(session.model.name);
+  if (isSummaryDue(session)) return summarise(session);
   const prompt = nextPrompt(session);
-  const askedAt = performance.now();
-  let soFar: (() => Reply) | undefined;
-  // A stream that a halt cuts short has been billed, so what has arrived is recorded.
-  const stopWatching = onAbort(session.signal, () => soFar && recordHalted(session, soFar(), askedAt));
-  const outcome = await send(session, prompt, (read) => {
-    soFar = read;
-  });
-  stopWatching();
-  if (!outcome) return undefined;
-  if (isFailure(outcome)) return onFailure(session, outcome);
+  const failure = await ask(session, prompt, (reply) => classify(reply, prompt, session));
+  return failure && onFailure(session, failure);
+}
 
-  const decision = classify(outcome, {
-    turns,
-    isAtCeiling: prompt.maxTokens >= plan.maxTokensCeiling,
-    wantsJson: prompt.format !== undefined,
-    isFinalCall: prompt.isFinalCall,
-  });
-  const { reason } = record(session, outcome, decision, askedAt);
-  if (!settings.streaming) for (const text of textsOf(outcome.content)) session.emit({ type: "text", text });
-  if (reason) session.emit({ type: "discarded", reason });
-  await session.checkpointSpend();
-  return undefined;
+/** The request is the one before it and an instruction, so it reads the cache, and is known to fit. */
+export async function summarise(session: Session, cuts: number[] = possibleCuts(session)): Promise<Ending | undefined> {
+  const { current } = session.state;
+  const prompt: Prompt = {
+    ...nextPrompt(session),
+    messages: [...visibleMessages(current, cuts.at(-1)), { role: "user", content: compaction.instruction }],
+    format: undefined,
+    // Only at the second attempt, since forbidding calls costs the cache.
+    forbidsCalls: current.turns.at(-1)?.reason === NO_SUMMARY,
+  };
+  const failure = await ask(
+    session,
+    prompt,
+    (reply) => classifySummary(reply, prompt, session, (text) => toSummary(session, text, cuts)),
+    true,
+  );
+  // A model with a smaller window has taken over, or the input was long from the start.
+  if (failure?.kind === "too_long" && cuts.length > 1) return summarise(session, cuts.slice(0, cuts.length / 2));
+  return failure && onFailure(session, failure);
 }
 
 function nextPrompt({ plan, state, settings, model }: Session): Prompt {
-  const { messages, progress } = state.current;
-  const { finalCall, cutOffs, container } = progress;
+  const { finalCall, cutOffs, container } = state.current.progress;
+  const messages = visibleMessages(state.current);
   return {
     model: model.name,
     params: model.params,
@@ -73,55 +63,81 @@ function nextPrompt({ plan, state, settings, model }: Session): Prompt {
   };
 }
 
+/** Pays for one reply and records it. Resolves to the failure if there is no reply. */
+async function ask(
+  session: Session,
+  prompt: Prompt,
+  decide: (reply: Reply) => Decision,
+  isSummary: boolean = false,
+): Promise<Failure | undefined> {
+  const { state, settings, signal } = session;
+  const { turns } = state.current;
+  if (breaksIn(turns) > 0) await sleep(STREAM_BACKOFF_MS * breaksIn(turns), signal);
+  session.emit({ type: "step", step: turns.length + 1 });
+  session.throwIfHalted();
+  state.askModel(prompt.model);
+
+  const askedAt = performance.now();
+  const record = (reply: Reply, decision: Decision): void => {
+    state.recordReply(reply, decision, { ms: Math.round(performance.now() - askedAt), isSummary });
+    session.spend(reply);
+  };
+  let soFar: (() => Reply) | undefined;
+  // A stream that a halt cuts short has been billed, so what has arrived is recorded.
+  const stopWatching = onAbort(signal, () => {
+    const [reply, stop]: [Reply | undefined, Halt] = [soFar?.(), signal.reason];
+    if (!reply) return;
+    record(reply, { name: "stop", discardReason: stop });
+    state.end({ stop, partial: partialOf(reply.content) });
+  });
+  const outcome = await send(session, prompt, {
+    listener: settings.streaming && !isSummary ? streamListener(session, prompt) : undefined,
+    onStart(read) {
+      soFar = read;
+    },
+  });
+  stopWatching();
+  if (!outcome || isFailure(outcome)) return outcome;
+
+  const decision = decide(outcome);
+  record(outcome, decision);
+  for (const event of eventsOf(isSummary ? [] : outcome.content, decision, settings.streaming)) session.emit(event);
+  await session.checkpointSpend();
+  return undefined;
+}
+
 /** Resolves to nothing if the driver has suspended the run. */
-async function send(session: Session, prompt: Prompt, onStart: SendOptions["onStart"]): Promise<Outcome | undefined> {
-  const {
-    state,
-    signal,
-    model: { client },
-  } = session;
-  const { driver, streaming, parentCallId } = session.settings;
-  const request = providerOf(client).prepare(prompt);
-  const listener = streaming ? toListener(session, prompt) : undefined;
-  const send = (own?: SendOptions): Promise<Outcome> => request.send({ signal, listener, onStart, ...own });
-  if (!driver) return send();
-  const step = state.current.turns.length;
-  const hasFallback = (failure: Failure): boolean => session.fallbackFor(endingOf(failure)) !== undefined;
+async function send(session: Session, prompt: Prompt, options: SendOptions): Promise<Outcome | undefined> {
+  const { state, signal, model } = session;
+  const { driver, parentCallId } = session.settings;
+  const request = providerOf(model.client).prepare(prompt);
+  if (!driver) return request.send({ ...options, signal });
   const outcome = await driver.send({
-    hasFallback,
     ...request,
-    client,
+    client: model.client,
     maxTokens: prompt.maxTokens,
     parentCallId,
-    step,
+    step: state.current.turns.length,
     signal,
-    send,
+    hasFallback: (failure) => session.fallbackFor(endingOf(failure)) !== undefined,
+    send: (own) => request.send({ ...options, signal, ...own }),
   });
   if (!outcome && !signal.aborted) session.suspend();
   return outcome;
 }
 
-function recordHalted(session: Session, reply: Reply, askedAt: number): void {
-  const stop: Halt = session.signal.reason;
-  record(session, reply, { name: "stop", discardReason: stop }, askedAt);
-  session.state.end({ stop, partial: partialOf(reply.content) });
-}
-
-function record(session: Session, reply: Reply, decision: Decision, askedAt: number): Turn {
-  const turn = session.state.recordReply(reply, decision, Math.round(performance.now() - askedAt));
-  session.spend(reply);
-  return turn;
-}
-
 /** Removes the cause from the conversation, so that the loop asks again, or else ends the run. */
-function onFailure({ state }: Session, failure: Failure): Ending | undefined {
-  const { kind, error } = failure;
+function onFailure(session: Session, failure: Failure): Ending | undefined {
+  const { state } = session;
   const { messages, turns, progress } = state.current;
+  const { kind, error } = failure;
   if (kind === "thinking_unbound" && messages.flatMap(blocksOf).some(isThinking)) {
     state.replaceMessages(0, withoutBlocks(messages, isThinking));
     return undefined;
   }
-  const isRefused = kind === "too_long" || kind === "too_large" || kind === "bad_media";
+  // A summary loses less than a result that is dropped, so the loop tries that first.
+  const isRefused =
+    kind === "too_large" || kind === "bad_media" || (kind === "too_long" && possibleCuts(session).length === 0);
   const smaller = isRefused && withoutCulprits(messages, kind === "bad_media" ? error.message : undefined);
   if (smaller) {
     state.replaceMessages(smaller.from, smaller.messages);
@@ -140,28 +156,4 @@ function endingOf({ kind, error }: Failure): Ending {
 
 function partialOf(discarded: readonly Block[] = []): string | undefined {
   return textsOf(discarded).join("") || undefined;
-}
-
-function toListener(session: Session, { format }: Prompt): StreamListener {
-  const { finishName, finish } = session.plan;
-  let text = "";
-  let shownLength = 0;
-  const showPartial = (json: string): void => {
-    // Long JSON is parsed only each time it has grown by 5%, or the parsing would take quadratic time.
-    if (json.length > 4096 && json.length >= shownLength && json.length < shownLength * 1.05) return;
-    shownLength = json.length;
-    const unvalidated = finish?.unwrap(readPartialJson(json));
-    if (unvalidated !== undefined) session.emit({ type: "partial_payload", unvalidated });
-  };
-  return {
-    text(delta) {
-      session.emit({ type: "text", text: delta });
-      text += delta;
-      if (format) showPartial(text);
-    },
-    thinking() {},
-    toolInput(name, json) {
-      if (name === finishName) showPartial(json);
-    },
-  };
 }

@@ -1,7 +1,7 @@
 // Spans by OpenTelemetry's GenAI conventions. They hold names, ids and counts, never content.
 
 import { type Attributes, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
-import { type Call, hasPayload, type Run } from "../record/run.js";
+import { type Answer, hasPayload, type Run } from "../record/run.js";
 import { totalInput } from "../record/usage.js";
 
 export function traceRun(
@@ -29,7 +29,7 @@ export function traceRun(
   });
 }
 
-export function traceTool(id: string, name: string, work: () => Promise<Call>): Promise<Call> {
+export function traceTool(id: string, name: string, work: () => Promise<Answer>): Promise<Answer> {
   const attributes = {
     "gen_ai.operation.name": "execute_tool",
     "gen_ai.tool.name": name,

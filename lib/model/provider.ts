@@ -19,6 +19,8 @@ export interface Prompt {
   readonly tools: readonly Anthropic.ToolUnion[];
   /** The final call leaves out the tools, and the `params` that go with them. */
   readonly isFinalCall: boolean;
+  /** Keeps the tools, to which the conversation refers, but lets the model call none. */
+  readonly forbidsCalls?: boolean;
   /** The JSON Schema that the reply's text must follow. */
   readonly format: JsonObject | undefined;
   readonly messages: readonly Message[];

@@ -1,6 +1,7 @@
 import { ErrorCode, Queue } from "bullmq";
 import { definitionOf } from "../agent/agent.js";
-import { checkDecisions, restore } from "../agent/resume.js";
+import { checkOrder, ORDER_OPTIONS } from "../agent/decisions.js";
+import { restore } from "../agent/resume.js";
 import { checkLabels, toTask } from "../agent/start.js";
 import type { Agent } from "../agent/types.js";
 import { deepEqual, jsonClone } from "../base/json.js";
@@ -95,18 +96,26 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       unlessAborted(signal, unlessAborted(closing.signal, poll(id, [signal, closing.signal]))),
 
     async resume(id, order = {}) {
-      assertOptions("resume()", order, ["message", "approvals"]);
+      assertOptions("resume()", order, ORDER_OPTIONS);
       const job = await find(id);
       const data = dataOf(job);
-      const isBare = order.message === undefined && !order.approvals;
+      const isBare = order.message === undefined && !order.approvals && !order.results;
       const hasFailed = await job.isFailed();
       assert(isBare || !hasFailed, `The job of run ${id} failed. Try it again first, with resume(id) alone.`);
       if (hasFailed) return requeue(job, "failed");
       assert(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
       const taken = `Run ${id} has not stopped, or is being resumed already. Await its result first.`;
       assert(data.done && data.state && job.finishedOn, taken);
-      checkDecisions(checkResult(data.state), order);
-      assert(await replaceData(queue, job, { ...data, round: data.round + 1, order, done: false }, data.round), taken);
+      const { results } = await checkOrder(definition.plan, checkResult(data.state), order);
+      // As they were checked: plain JSON would write a Map as `{}`.
+      const stored = {
+        ...order,
+        results: order.results && Object.fromEntries(results.map(({ id, result }) => [id, result])),
+      };
+      assert(
+        await replaceData(queue, job, { ...data, round: data.round + 1, order: stored, done: false }, data.round),
+        taken,
+      );
       await requeue(job, "completed");
     },
 

@@ -3,6 +3,7 @@
 import * as z from "zod/v4-mini";
 import type { Repair } from "../schema/standard.js";
 import {
+  type Answer,
   type Block,
   type Call,
   type Checkpoint,
@@ -56,7 +57,7 @@ export function defineFormats(): Formats {
     cacheWriteTokens: amount,
   });
   const request = { id: string(), name: string(), input: json };
-  const call = z.object({ ...request, ok: z.boolean(), result: json });
+  const call = z.object({ ...request, edited: optional(z.literal(true)), ok: z.boolean(), result: json });
   const calls = array(call as z.ZodMiniType<Call>);
 
   const details = {
@@ -64,7 +65,7 @@ export function defineFormats(): Formats {
     output: string(),
     partial: string(),
     rejected: z.object({ input: json, issues: array(z.object({ path: string(), message: string() })) }),
-    pending: array(z.object(request)),
+    pending: array(z.object({ ...request, parsedInput: optional(json), needs: optional(z.literal("result")) })),
     stopDetails: z.looseObject({}),
     error: z.object({
       name: string(),
@@ -99,8 +100,9 @@ export function defineFormats(): Formats {
       kind: z.literal("calls"),
       started: array(string()),
       asked: optional(array(string())),
-      answers: calls,
-      approvals: array(z.object({ id: string(), approval })),
+      answers: array(z.extend(call, { shown: optional(json) }) as z.ZodMiniType<Answer>),
+      approvals: array(z.object({ id: string(), approval, input: optional(json) })),
+      results: optional(array(z.object({ id: string(), result: json }))),
     }),
     z.object({ kind: z.literal("text"), text: string() }),
     z.object({ kind: z.literal("stop"), ending }),
@@ -126,6 +128,10 @@ export function defineFormats(): Formats {
       reminders: count,
       cutOffs: count,
       inputMessages: optional(count),
+      followUp: optional(count),
+      summary: optional(
+        z.object({ text: string(), calls: array(string()), task: array(count), upTo: count, at: count }),
+      ),
       container: optional(string()),
       fallback: optional(z.object({ index: count, from: string() })),
       earlierTurns: optional(count),

@@ -12,13 +12,19 @@ const KEYS: Record<string, string[]> = {
   resource: ["resource"],
 };
 
-/** A piece of an MCP tool's result as the block that the model can read; `undefined` for anything else. */
-export function fromMcpContent(item: unknown): ResultPart | undefined {
+/**
+ * A piece of an MCP tool's result as the block that the model can read; `undefined` for anything else.
+ * @param options.isFromServer Such a piece may have unknown keys. In any other value they show that it is data.
+ */
+export function fromMcpContent(
+  item: unknown,
+  { isFromServer = false }: { isFromServer?: boolean } = {},
+): ResultPart | undefined {
   if (!isObject(item) || !Object.hasOwn(KEYS, String(item.type))) return undefined;
   const { type, annotations, _meta, ...fields } = item;
   const keys = KEYS[String(type)] ?? [];
   const main = fields[keys[0] ?? ""];
-  if (!Object.keys(fields).every((key) => keys.includes(key))) return undefined;
+  if (!isFromServer && !Object.keys(fields).every((key) => keys.includes(key))) return undefined;
   if (type === "resource") return isObject(main) && typeof main.uri === "string" ? fromResource(main) : undefined;
   if (typeof main !== "string") return undefined;
   if (type === "text") return text(main);

@@ -87,11 +87,16 @@ export interface Rejected {
   readonly issues: readonly Issue[];
 }
 
-/** A call that waits for approval. */
+/** A call that waits for a person. */
 export interface PendingCall {
   readonly id: string;
   readonly name: string;
+  /** As the model sent it. */
   readonly input: unknown;
+  /** The input with its defaults and transforms, as JSON. Absent if JSON cannot hold that. */
+  readonly parsedInput?: unknown;
+  /** Set for an external tool, whose call wants `results` and not `approvals`. */
+  readonly needs?: "result";
 }
 
 /** A call whose tool returned. `input` is as the model sent it, before any transform or default. */
@@ -100,12 +105,14 @@ export interface SucceededCall<Name = string, Input = unknown, Result = unknown>
   readonly ok: true;
   readonly name: Name;
   readonly input: Input;
+  /** Set if `input` is a person's edit of the model's. */
+  readonly edited?: true;
   /** What the tool returned, as JSON. */
   readonly result: Result;
 }
 
 /** A call that threw, timed out, or was not run. */
-export interface FailedCall extends PendingCall {
+export interface FailedCall extends Pick<SucceededCall, "id" | "name" | "input" | "edited"> {
   readonly ok: false;
   /** What the model was told. */
   readonly result: string;
@@ -114,8 +121,25 @@ export interface FailedCall extends PendingCall {
 /** One call of a tool. Narrow on `ok` first: a failed call can have any name and input. */
 export type Call = SucceededCall | FailedCall;
 
-/** `true` lets a pending call run; `{ deny }` tells the model why it did not. */
-export type Approval = true | { readonly deny: string };
+/** A call's outcome, with what the model is shown of it if that is not `result`. */
+export type Answer = Call & { readonly shown?: unknown };
+
+/** `true` lets a pending call run, `{ input }` runs it with that input, and `{ deny }` tells the model why it did not. */
+export type Approval<Input = unknown> = true | { readonly input: Input } | { readonly deny: string };
+
+/** What the model sees in place of older turns. */
+export interface Summary {
+  /** As the model wrote it. */
+  readonly text: string;
+  /** Lines that list the calls which must not be repeated. */
+  readonly calls: readonly string[];
+  /** The indexes of the older messages that are still shown, since they hold the task. */
+  readonly task: readonly number[];
+  /** The index of the first of the newest messages. */
+  readonly upTo: number;
+  /** How many messages there were when it was written. */
+  readonly at: number;
+}
 
 /** One reply of the model, and what the loop made of it. */
 export interface Turn {
@@ -162,8 +186,15 @@ export interface OpenCalls {
   readonly started: readonly string[];
   /** Ids of the calls that were put to a person. */
   readonly asked?: readonly string[];
-  readonly answers: readonly Call[];
-  readonly approvals: readonly { readonly id: string; readonly approval: Approval }[];
+  readonly answers: readonly Answer[];
+  /** The last of an id holds. `input` is an edit. */
+  readonly approvals: readonly {
+    readonly id: string;
+    readonly approval: true | { readonly deny: string };
+    readonly input?: unknown;
+  }[];
+  /** What was given for calls of external tools. */
+  readonly results?: readonly { readonly id: string; readonly result: unknown }[];
 }
 
 /** A reply that was paid for and not yet acted on. */
@@ -178,6 +209,9 @@ export interface Progress {
   cutOffs: number;
   /** How many of `messages` are the run's input, if that was a list of messages. */
   inputMessages?: number | undefined;
+  /** The index in `messages` of the follow-up that this run answers. */
+  followUp?: number | undefined;
+  summary?: Summary | undefined;
   container?: string | undefined;
   /** Set once a fallback has taken over: its place in the list, from 1, and the model that the run began with. */
   fallback?: { readonly index: number; readonly from: string } | undefined;

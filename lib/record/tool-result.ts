@@ -1,11 +1,13 @@
 // How a call's outcome is written into the conversation.
 
-import { isObject, type JsonObject } from "../base/json.js";
+import { isObject, isTooDeep, type JsonObject } from "../base/json.js";
 import { isBlank } from "../base/text.js";
-import { calling } from "../base/wording.js";
-import type { ResultPart, ToolResult, ToolUse } from "./content.js";
+import { calling, rejection } from "../base/wording.js";
+import { type ResultPart, type ToolResult, type ToolUse, textsOf } from "./content.js";
 import { fromMcpContent } from "./mcp-content.js";
-import type { Call, FailedCall } from "./run.js";
+import type { Answer, Block, Call, FailedCall } from "./run.js";
+
+const MAX_RESULT_DEPTH = 500;
 
 /** The keys that each kind of block may have, besides `type` and `cache_control`. */
 const BLOCK_KEYS: Record<string, string[]> = {
@@ -28,12 +30,59 @@ export function failedCall({ id, name, input }: ToolUse, result: string): Failed
   return { id, name, input, ok: false, result };
 }
 
-export function toToolResult({ id, ok, result }: Call): ToolResult {
-  return { type: "tool_result", tool_use_id: id, content: toContent(result), ...(!ok && { is_error: true }) };
+/** Told by what the model was told, since that is all that older records hold. */
+export function wasNotRun({ ok, result }: Call): boolean {
+  const refusals = [calling.notApproved, calling.notStarted, calling.notRun, rejection.opening, calling.noSuchTool];
+  return !ok && refusals.some((opening) => result.startsWith(opening));
+}
+
+/** What a tool returned, as JSON. Throws for a value that cannot be. */
+export function toStoredResult(value: unknown): unknown {
+  const result = JSON.parse(JSON.stringify(value, toJsonValue) ?? "null");
+  if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
+  return result;
+}
+
+/** For values that JSON refuses, or writes as `{}` or `null` and so would misreport to the model. */
+function toJsonValue(_key: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set) return [...value];
+  if (value instanceof Error && Object.keys(value).length === 0) return String(value);
+  return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
+}
+
+export function toToolResult({ id, ok, input, edited, result, shown = result }: Answer): ToolResult {
+  let content = toContent(shown);
+  if (edited) {
+    const text = calling.edited(JSON.stringify(input));
+    content = typeof content === "string" ? `${text}\n${content}` : [{ type: "text", text }, ...content];
+  }
+  return { type: "tool_result", tool_use_id: id, content, ...(!ok && { is_error: true }) };
+}
+
+/** The start and the end of a result's text, in `room` characters. A result that fits comes back as it is. */
+export function shorten(result: unknown, room: number = Infinity): unknown {
+  if (room === Infinity) return result;
+  const content = toContent(result);
+  const parts: ResultPart[] = typeof content === "string" ? [{ type: "text", text: content }] : content;
+  const total = parts.reduce((sum, part) => sum + (part.type === "text" ? part.text.length : 0), 0);
+  if (total <= room) return result;
+  const [from, to] = [Math.ceil(room / 2), total - Math.floor(room / 2)];
+  let end = 0;
+  const shortened = parts.map((part) => {
+    if (part.type !== "text") return part;
+    const start = end;
+    end += part.text.length;
+    const note = start <= from && from < end ? calling.shortened(total - room) : "";
+    return {
+      ...part,
+      text: part.text.slice(0, Math.max(from - start, 0)) + note + part.text.slice(Math.max(to - start, 0)),
+    };
+  });
+  return typeof content === "string" ? textsOf(shortened as Block[]).join("") : shortened;
 }
 
 /** Text goes as it is, and so do content blocks, the API's or MCP's. Any other value goes as JSON. */
-export function toContent(result: unknown): string | ResultPart[] {
+function toContent(result: unknown): string | ResultPart[] {
   if (typeof result === "string") return isBlank(result) ? calling.noOutput : result;
   const parts = [result].flat().map((item) => (isBlock(item) ? item : fromMcpContent(item)));
   // One object that is not in a list is data, unless that would send an image as text.

@@ -30,12 +30,15 @@ export function transcriptMessage(messages: readonly Message[]): Message {
   const lines = messages.flatMap((message) =>
     blocksOf(message)
       .filter((block) => !isThinking(block))
-      .map((block) =>
-        JSON.stringify({ from: message.role, ...Object(plain(block)) }).replace(/[<\u2028\u2029]/g, escaped),
-      ),
+      .map((block) => toJsonLine({ from: message.role, ...Object(plain(block)) })),
   );
   const text = [finalCall.opening, "<transcript>", ...lines, "</transcript>", finalCall.closing].join("\n");
   return { role: "user", content: [...attachments, { type: "text", text }] };
+}
+
+/** JSON that holds no line break and no tag. */
+export function toJsonLine(value: unknown): string {
+  return JSON.stringify(value).replace(/[<\u2028\u2029]/g, escaped);
 }
 
 function escaped(char: string): string {

@@ -87,13 +87,13 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
     const plain = problems.filter(({ kind }) => kind !== "shadowed");
     const variant = shadowed.length > 0 ? closed : undefined;
     const result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
-    if (!result.complaints) {
+    if (!result.errors) {
       const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
       if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))
         return { value: result.value, input: unwrap(input), repairs };
       return { issues: explain(input, [...plain, ...lost], [], root, flatten) };
     }
-    const errors = result.complaints.map((error) => toWireError(error, wire));
+    const errors = result.errors.map((error) => toWireError(error, wire));
     return { issues: explain(input, plain, errors, root, flatten) };
   }
 }
@@ -103,7 +103,7 @@ function tooDeep(): Checked {
 }
 
 function thrownByTransform(thrown: unknown): Validation {
-  return { complaints: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
+  return { errors: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
 }
 
 /** Whether the library stripped a shadowed key. If the output has new keys, a transform may have renamed it instead. */

@@ -6,7 +6,7 @@ import { messageOf } from "../base/text.js";
 import { issues } from "../base/wording.js";
 import { normalize } from "./dialect.js";
 import { flattener } from "./flatten.js";
-import { type Node, pointerKeys, schemasIn, toRegExp } from "./node.js";
+import { type Node, pathOf, schemasIn, toRegExp } from "./node.js";
 import { isMultipleOf } from "./numbers.js";
 import type { Schema, ValidationError } from "./standard.js";
 
@@ -97,10 +97,4 @@ function toErrors(errors: ErrorObject[], value: unknown): ValidationError[] {
     folded.push({ error, converted });
   }
   return folded.map(({ converted }) => converted);
-}
-
-function pathOf(pointer: string, value: unknown): PropertyKey[] {
-  const path: PropertyKey[] = [];
-  for (const key of pointerKeys(pointer)) path.push(Array.isArray(valueAt(value, path)) ? Number(key) : key);
-  return path;
 }

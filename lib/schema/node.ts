@@ -148,3 +148,10 @@ export function toRegExp(pattern: string): RegExp {
     return new RegExp(pattern);
   }
 }
+
+/** A JSON Pointer into a value as a path, in which a list's index is a number. */
+export function pathOf(pointer: string, value: unknown): PropertyKey[] {
+  const path: PropertyKey[] = [];
+  for (const key of pointerKeys(pointer)) path.push(Array.isArray(valueAt(value, path)) ? Number(key) : key);
+  return path;
+}

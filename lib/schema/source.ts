@@ -28,7 +28,7 @@ export function validate(schema: Schema, value: unknown): Promise<Validation> {
 
 async function validateStandard(schema: Schema, value: unknown): Promise<Validation> {
   const result = await schema["~standard"].validate(value);
-  return result.issues ? { complaints: Array.from(result.issues, toError) } : { value: result.value };
+  return result.issues ? { errors: Array.from(result.issues, toError) } : { value: result.value };
 }
 
 function toError({

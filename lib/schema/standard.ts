@@ -32,7 +32,7 @@ export interface ValidationError {
   isBuiltIn?: boolean;
 }
 
-export type Validation = { value: unknown; complaints?: undefined } | { complaints: ValidationError[] };
+export type Validation = { value: unknown; errors?: undefined } | { errors: ValidationError[] };
 
 /** One thing wrong with a value that the model sent. */
 export interface Issue {

@@ -103,9 +103,7 @@ export function validateWithZod(schema: ZodLike, value: unknown): Promise<Valida
 }
 
 export function toValidation(result: ZodResult): Validation {
-  return result.success
-    ? { value: result.data }
-    : { complaints: result.error.issues.map((issue) => toError(issue, [])) };
+  return result.success ? { value: result.data } : { errors: result.error.issues.map((issue) => toError(issue, [])) };
 }
 
 function toError({ path, message, errors, unionErrors }: ZodIssue, base: Path): ValidationError {

@@ -1,4 +1,4 @@
-// npm run bench:bill: what runs cost under each exit, worked out from the requests that finial really sends.
+// npm run bench:bill: what runs cost under each exit, in a cascade and with compaction, worked out from the requests that finial really sends.
 // docs/figures.md states the method.
 
 import { defineAgent, tool } from "finial";
@@ -10,6 +10,7 @@ const CHARS_PER_TOKEN = 3.3;
 const TOOL_PREAMBLE = 450;
 const LEAST_CACHED = 512;
 const LOOKBACK = 20;
+const SYSTEM = "".padEnd(2000, "You handle support tickets for a shop. ");
 
 const finish = z.object({
   status: z.enum(["resolved", "needs_human", "impossible"]),
@@ -58,6 +59,11 @@ function meter(request, cache) {
   };
 }
 
+function billed(request, block, cache) {
+  const output_tokens = typeof block === "string" ? Math.round(block.length / CHARS_PER_TOKEN) : tokensIn(block);
+  return { content: [block], usage: { ...meter(request, cache), output_tokens } };
+}
+
 /** The model looks up `steps - 1` orders and then ends, as its exit asks. */
 function billedClient(steps, exit) {
   const cache = new Set();
@@ -65,16 +71,21 @@ function billedClient(steps, exit) {
     const step = (request.messages.length + 1) / 2;
     const endings = { tool: { call: "finish", input: payload }, format: JSON.stringify(payload) };
     const work = step < steps ? { call: "lookup_order", input: { id: `A${step}` } } : (endings[exit] ?? payload.answer);
-    const block = request.tools ? work : endings.format;
-    const output_tokens = typeof block === "string" ? Math.round(block.length / CHARS_PER_TOKEN) : tokensIn(block);
-    return { content: [block], usage: { ...meter(request, cache), output_tokens } };
+    return billed(request, request.tools ? work : endings.format, cache);
   });
 }
 
 async function secondRun(steps, exit, cache) {
   const client = billedClient(steps, exit);
-  const system = "".padEnd(2000, "You handle support tickets for a shop. ");
-  const agent = defineAgent({ model: "claude-sonnet-5-6", client, system, tools: [lookup], finish, exit, cache });
+  const agent = defineAgent({
+    model: "claude-sonnet-5-6",
+    client,
+    system: SYSTEM,
+    tools: [lookup],
+    finish,
+    exit,
+    cache,
+  });
   // An earlier ticket has warmed the shared prefix, as it has for all but the first of a job.
   await agent.invoke("Where are my orders?");
   const run = await agent.run("What became of my orders?");
@@ -99,3 +110,72 @@ for (const exit of ["tool", "format", "final_call"]) {
   }
 }
 console.table(table);
+
+/** The cheap model does the work, and in a run that is escalated then ends in prose where it should finish. */
+async function cascadeCost(options, isEscalated) {
+  const caches = new Map();
+  const client = scriptedClient((request) => {
+    if (!caches.has(request.model)) caches.set(request.model, new Set());
+    const step = (request.messages.length + 1) / 2;
+    const ending = isEscalated && request.model.includes("haiku") ? payload.answer : { call: "finish", input: payload };
+    return billed(
+      request,
+      step < 3 ? { call: "lookup_order", input: { id: `A${step}` } } : ending,
+      caches.get(request.model),
+    );
+  });
+  const agent = defineAgent({ client, system: SYSTEM, tools: [lookup], finish, ...options });
+  await agent.invoke("Where are my orders?");
+  const run = await agent.run("What became of my orders?");
+  if (run.stop !== "finish") throw new Error(`The run ended with ${run.stop}.`);
+  return run.costUsd * 1000;
+}
+
+const OPUS = "claude-opus-5-6";
+const CASCADE = { model: "claude-haiku-5-5", fallback: [{ model: OPUS, on: ["end_turn_without_finish"] }] };
+const [alone, kept, escalated] = await Promise.all([
+  cascadeCost({ model: OPUS }),
+  cascadeCost(CASCADE),
+  cascadeCost(CASCADE, true),
+]);
+console.log(`\nDollars per 1,000 three-step runs. Opus alone: ${alone.toFixed(1)}. Haiku then Opus:`);
+for (const share of [0.05, 0.2, 0.5])
+  console.log(`  ${share * 100}% escalated: ${(kept * (1 - share) + escalated * share).toFixed(1)}`);
+
+async function longRun(compact) {
+  const cache = new Set();
+  let [step, bytes] = [0, 0];
+  const client = scriptedClient(
+    (request) => {
+      bytes += JSON.stringify(request).length;
+      const isSummary = step > 0 && request.messages.at(-1).content[0].type === "text";
+      if (isSummary) return billed(request, "".padEnd(2000, "The orders have shipped. "), cache);
+      return billed(
+        request,
+        ++step < 200 ? { call: "lookup_order", input: { id: `A${step}` } } : { call: "finish", input: payload },
+        cache,
+      );
+    },
+    { keep: 0 },
+  );
+  const agent = defineAgent({
+    model: "claude-sonnet-5-6",
+    client,
+    system: SYSTEM,
+    tools: [lookup],
+    finish,
+    compact,
+    limits: { steps: 300 },
+  });
+  const { stop, steps, costUsd } = await agent.run("What became of my orders?");
+  if (stop !== "finish") throw new Error(`The run ended with ${stop}.`);
+  return { bytes, costUsd, summaries: steps - 200 };
+}
+
+const [plain, compacted] = [await longRun(undefined), await longRun({ atTokens: 30_000 })];
+console.log(
+  `\n200 steps at atTokens 30,000, with ${compacted.summaries} summaries, against the same without compaction:`,
+);
+console.log(
+  `  bytes sent ${(compacted.bytes / plain.bytes).toFixed(2)}, cost ${(compacted.costUsd / plain.costUsd).toFixed(2)} ($${compacted.costUsd.toFixed(2)} against $${plain.costUsd.toFixed(2)})`,
+);

@@ -74,3 +74,10 @@ describe("records stored in version 1", () => {
     expect(() => parseRun(record())).toThrow(message);
   });
 });
+
+test("a stored payload opens though its number would now be rejected as rounded", async () => {
+  const record = { ...JSON.parse(sample("result-finish.json")), payloadInput: { id: 2 ** 60 } };
+  expect((await shop([], { finish: z.object({ id: z.number() }) }).agent.parse(record)).payload).toEqual({
+    id: 2 ** 60,
+  });
+});

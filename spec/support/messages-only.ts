@@ -3,7 +3,7 @@
 import { beforeEach } from "vitest";
 
 const MESSAGES_ONLY = [
-  /stop_sequence|pause|container|thinking is stripped|details of a refusal/,
+  /stop_sequence|pause|container|thinking is stripped|details of a refusal|server tool|"stop_reason"|stop_reason: /,
   // Content blocks and request fields that are the Messages API's own.
   /the final call is a fresh conversation|attachments come along|the last text block/,
   // `apiStopReason` is each API's own word, and calls under `stop` are run. spec/model/openai.spec.ts has those tables.

@@ -30,6 +30,7 @@ export function toRequest(prompt: Prompt): Request {
     ...(isFinalCall ? paramsWithoutTools : params),
     ...(system.length > 0 && { system }),
     ...(tools.length > 0 && !isFinalCall && { tools }),
+    ...(tools.length > 0 && prompt.forbidsCalls && { tool_choice: { type: "none" } }),
     messages,
     ...(format && { output_config: { ...params.output_config, format: { type: "json_schema", schema: format } } }),
     ...(container && !isFinalCall && { container: withId(params.container, container) }),

@@ -89,7 +89,8 @@ export function toFunctions({ tools, isFinalCall }: Prompt): JsonObject[] {
 /** A request without tools must not have the parameters that go with them. */
 export function paramsOf(prompt: Prompt): JsonObject {
   const { tool_choice, parallel_tool_calls, ...rest }: JsonObject = { ...prompt.params };
-  return prompt.isFinalCall ? rest : { ...prompt.params };
+  if (prompt.isFinalCall) return rest;
+  return { ...prompt.params, ...(prompt.forbidsCalls && prompt.tools.length > 0 && { tool_choice: "none" }) };
 }
 
 /** Arguments that are no JSON object are kept as text under a marker, which stops the call and is valid to send back. */

@@ -1,0 +1,87 @@
+import { type Tool, tool } from "../agent/tool.js";
+import { isObject } from "../base/json.js";
+import { assert, assertOptions, assertType, Misuse } from "../base/misuse.js";
+import { messageOf } from "../base/text.js";
+import type { Schema } from "../schema/standard.js";
+import { callTool, listTools, type McpClient, type McpTool } from "./client.js";
+import { toSchema } from "./schema.js";
+
+export type { McpTool };
+
+type McpToolOptions = Partial<
+  Omit<Tool<string, Schema<Record<string, unknown>>>, "name" | "input" | "run" | "external">
+>;
+
+/** The options of `mcpTools`. */
+export interface McpOptions {
+  /** Put before each name as it is, such as `"files_"`, to keep two servers' tools apart. */
+  prefix?: string | undefined;
+  /** The tools to take, by the server's names. By default all. */
+  only?: readonly string[] | undefined;
+  /** Gives a tool its options, such as `needsApproval`. A server's hints change nothing unless you act on them here. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: returning nothing leaves the tool as it is
+  configure?: ((tool: McpTool) => McpToolOptions | undefined | void) | undefined;
+}
+
+const MAX_NAME_LENGTH = 64;
+
+/**
+ * The tools of a connected MCP client, of either version of its SDK, as they are now.
+ *
+ * @example
+ * const tools = await mcpTools(client, { configure: ({ name }) => ({ needsApproval: name.startsWith("write") }) });
+ */
+export async function mcpTools(client: McpClient, options: McpOptions = {}): Promise<Tool[]> {
+  assert(typeof client?.listTools === "function", "mcpTools() takes a connected MCP client.");
+  assertOptions("mcpTools()", options, ["prefix", "only", "configure"]);
+  const { prefix = "", only, configure } = options;
+  assert(
+    typeof prefix === "string" && /^[\w-]{0,32}$/.test(prefix),
+    "`prefix` must be at most 32 letters, digits, _ or -.",
+  );
+  assert(only === undefined || Array.isArray(only), "`only` must be a list of names.");
+  assertType("configure", configure, "function");
+
+  // A tool that must run as a task fails under `callTool`.
+  const offered = (await listTools(client)).filter(({ execution }) => execution?.taskSupport !== "required");
+  const missing = only?.find((name) => !offered.some((tool) => tool.name === name));
+  assert(
+    missing === undefined,
+    `\`only\` names ${missing}, which the server does not offer. It has: ${offered.map(({ name }) => name).join(", ")}.`,
+  );
+  const chosen = offered.filter(({ name }) => only?.includes(name) ?? true);
+  const names = legalNames(chosen.map(({ name }) => prefix + name));
+
+  return chosen.map((described, at): Tool => {
+    const own = configure?.(described) ?? {};
+    assert(isObject(own), "`configure` must return a tool's options, or nothing.");
+    try {
+      return tool({
+        description: described.description ?? described.title ?? "",
+        ...own,
+        name: names[at] ?? "",
+        input: toSchema(described.inputSchema),
+        run: (input, { signal }) => callTool(client, described.name, input, signal),
+      });
+    } catch (cause) {
+      throw new Misuse(`The MCP tool ${described.name} cannot be used; \`only\` leaves it out. ${messageOf(cause)}`, {
+        cause,
+      });
+    }
+  });
+}
+
+/** MCP allows names that the models do not. A name that is legal stays, and the others make way for it. */
+function legalNames(wanted: string[]): string[] {
+  const clean = (name: string): string => name.replace(/[^\w-]/g, "_").slice(0, MAX_NAME_LENGTH) || "tool";
+  const taken = new Set(["finish"]);
+  const reserved = new Set(wanted.filter((name) => clean(name) === name));
+  return wanted.map((name) => {
+    let legal = clean(name);
+    for (let number = 2; taken.has(legal) || (legal !== name && reserved.has(legal)); number++) {
+      legal = `${clean(name).slice(0, MAX_NAME_LENGTH - 4)}_${number}`;
+    }
+    taken.add(legal);
+    return legal;
+  });
+}

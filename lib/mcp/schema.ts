@@ -1,0 +1,39 @@
+// An MCP tool's JSON Schema as a Standard Schema. Its validator generates no code, so it runs on edge runtimes.
+
+import { type OutputUnit, Validator } from "@cfworker/json-schema";
+import { isObject, type JsonObject, jsonClone } from "../base/json.js";
+import { normalize } from "../schema/dialect.js";
+import { pathOf } from "../schema/node.js";
+import type { Schema } from "../schema/standard.js";
+
+export function toSchema(inputSchema: object): Schema<JsonObject> {
+  const source = jsonClone(inputSchema) as JsonObject;
+  // Version 1 of the SDK describes a union so. finial would take it for an object that allows no field.
+  const isUndescribed = isObject(source.properties) && Object.keys(source.properties).length === 0;
+  if (isUndescribed) source.additionalProperties ??= true;
+  const validator = new Validator(jsonClone(normalize(source)) as object, "2020-12", false);
+  return {
+    "~standard": {
+      version: 1,
+      vendor: "finial-mcp",
+      validate(value) {
+        const { valid, errors } = validator.validate(value);
+        if (valid) return { value: value as JsonObject };
+        const issues = errors
+          .filter((error) => !isParent(error, errors))
+          .map(({ instanceLocation, error }) => ({
+            path: pathOf(decodeURIComponent(instanceLocation), value),
+            message: error,
+            isBuiltIn: true,
+          }));
+        return { issues };
+      },
+      jsonSchema: { input: () => source },
+    },
+  };
+}
+
+/** The validator also reports each keyword on the way down to an error. */
+function isParent({ keywordLocation }: OutputUnit, errors: OutputUnit[]): boolean {
+  return errors.some((other) => other.keywordLocation.startsWith(`${keywordLocation}/`));
+}

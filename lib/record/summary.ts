@@ -1,0 +1,71 @@
+// What the model sees of a conversation once its older turns have been summarised. The stored messages stay whole.
+
+import { truncate } from "../base/text.js";
+import { compaction } from "../base/wording.js";
+import { blocksOf, isBoundThinking, withoutBlocks } from "./content.js";
+import type { Call, Checkpoint, Message, Summary } from "./run.js";
+import { toJsonLine } from "./transcript.js";
+
+const MAX_INPUT_LENGTH = 300;
+
+/** @param end Leaves out the messages from this index on. */
+export function visibleMessages(
+  { messages, progress: { summary } }: Pick<Checkpoint, "messages" | "progress">,
+  end: number = messages.length,
+): readonly Message[] {
+  if (!summary) return messages.slice(0, end);
+  const { task, upTo, at } = summary;
+  const asked = task.flatMap((index) => messages[index] ?? []);
+  // As JSON with `<` escaped, no text from a tool can end the summary and go on in the user's voice.
+  const text = [
+    compaction.opening,
+    "<summary>",
+    toJsonLine(summary.text),
+    "</summary>",
+    ...summary.calls,
+    compaction.closing,
+  ];
+  return [
+    ...withoutBlocks(asked, ({ type }) => type === "tool_result"),
+    { role: "user", content: text.join("\n") },
+    // This thinking is bound to the turns that the summary has replaced.
+    ...withoutBlocks(messages.slice(upTo, Math.min(at, end)), isBoundThinking),
+    ...messages.slice(at, end),
+  ];
+}
+
+/** The indexes of the user's own messages that a summary must not stand in for: the first, and the latest request. */
+export function taskOf(
+  { messages, progress }: Pick<Checkpoint, "messages" | "progress">,
+  upTo: number,
+): Summary["task"] {
+  const indexes = new Set([0, progress.followUp ?? (progress.inputMessages ?? 1) - 1]);
+  return [...indexes].filter((index) => index < upTo && messages[index]?.role === "user");
+}
+
+/** Lines that list calls in at most `room` characters. A tool with many calls loses its oldest, so a rare one loses none. */
+export function listCalls(calls: readonly Call[], room: number): string[] {
+  const byTool = new Map<string, Set<string>>();
+  for (const { name, input, ok } of calls) {
+    const line = `${name} ${truncate(toJsonLine(input), MAX_INPUT_LENGTH)}${ok ? "" : ` ${compaction.uncertain}`}`;
+    byTool.set(name, (byTool.get(name) ?? new Set<string>()).add(line));
+  }
+  for (let most = calls.length; most > 0; most = Math.floor(most * 0.8)) {
+    const lines = [...byTool].flatMap(([name, { size }]) => [
+      ...(size > most ? [compaction.earlierCalls(name, size - most)] : []),
+      ...[...(byTool.get(name) ?? [])].slice(-most),
+    ]);
+    if (most === 1 || lines.join("\n").length <= room) return [compaction.calls, "<calls>", ...lines, "</calls>"];
+  }
+  return [];
+}
+
+/** The indexes at which a conversation can be cut: no call before one has its result after it. */
+export function cutsIn(messages: readonly Message[]): number[] {
+  return [...messages.keys()].filter((index) => {
+    const blocks = blocksOf(messages[index]);
+    const own = new Set(blocks.map((block) => ("id" in block ? block.id : undefined)));
+    const isSelfContained = blocks.every((block) => !("tool_use_id" in block) || own.has(block.tool_use_id));
+    return messages[index]?.role === "assistant" && messages[index - 1]?.role === "user" && isSelfContained;
+  });
+}
