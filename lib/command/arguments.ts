@@ -1,6 +1,5 @@
 import { type ParseArgsConfig, parseArgs } from "node:util";
 import { foldCase, messageOf } from "../base/text.js";
-import { STOPS, type Stop } from "../record/run.js";
 
 /** A command line that makes no sense. It exits with 2. */
 export class CommandLineError extends Error {}
@@ -40,10 +39,16 @@ export function parse<const Name extends string, const F extends Flags, const Op
   }
 }
 
-export function toNumber(flag: string, text: string | undefined, kind: "count" | "amount"): number | undefined {
+const NUMBERS = {
+  count: [/^[1-9]\d*$/, "a whole number of at least 1"],
+  whole: [/^\d+$/, "a whole number"],
+  amount: [/^\d*\.?\d+$/, "a plain number, such as 2.50"],
+} as const;
+
+export function toNumber(flag: string, text: string | undefined, kind: keyof typeof NUMBERS): number | undefined {
   if (text === undefined) return undefined;
-  if ((kind === "count" ? /^[1-9]\d*$/ : /^\d*\.?\d+$/).test(text)) return Number(text);
-  const expected = kind === "count" ? "a whole number of at least 1" : "a plain number, such as 2.50";
+  const [pattern, expected] = NUMBERS[kind];
+  if (pattern.test(text)) return Number(text);
   throw new CommandLineError(`--${flag} takes ${expected}, not "${text}".`);
 }
 
@@ -56,13 +61,17 @@ export function toShare(flag: string, text: string | undefined): number | undefi
 }
 
 /** The flag may be repeated, and each may hold several stops with commas between them. */
-export function toStops(flag: string, lists: string[] | undefined): Stop[] | undefined {
+export function toStops<Kind extends string>(
+  flag: string,
+  lists: string[] | undefined,
+  kinds: readonly Kind[],
+): Kind[] | undefined {
   return lists
     ?.flatMap((list) => list.split(","))
     .map((text) => {
-      const stop = STOPS.find((name) => name === foldCase(text));
-      if (stop) return stop;
-      throw new CommandLineError(`--${flag} takes stops, and "${text}" is none. They are: ${STOPS.join(", ")}.`);
+      const kind = kinds.find((name) => name === foldCase(text));
+      if (kind) return kind;
+      throw new CommandLineError(`--${flag} takes stops, and "${text}" is none. They are: ${kinds.join(", ")}.`);
     });
 }
 

@@ -1,17 +1,22 @@
-import { rmSync, statSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { definitionOf } from "../agent/agent.js";
 import type { Definition } from "../agent/definition.js";
 import { plural } from "../base/text.js";
 import { type BatchStatus, batchClient } from "../batch/index.js";
-import { runJob, type Source } from "../dataset/job.js";
+import { dryRun } from "../dataset/dry-run.js";
+import { runJob } from "../dataset/job.js";
 import { checkOptions } from "../dataset/options.js";
 import { neededColumns } from "../dataset/rows.js";
+import { type Source, select } from "../dataset/sources.js";
 import type { DatasetOptions, DatasetResult } from "../dataset/types.js";
 import { canReadAgain, mayBeJson, readRows } from "../input/file.js";
 import { nameOf } from "../input/text.js";
+import { warningOfTotals } from "../input/totals.js";
 import { oneLine } from "../report/terminal.js";
+import { REDO_KINDS } from "../store/redo.js";
 import { CommandLineError, parse, SWITCH, TEXT, toEncoding, toNumber, toStops } from "./arguments.js";
+import { describeDryRun } from "./dry-run.js";
 import { importFile, isSameFile, warn } from "./files.js";
 import { ProgressLine } from "./progress.js";
 
@@ -27,8 +32,13 @@ The same command again skips what is done, retries transient failures and contin
   --id COLUMN         the column of ids (default: id, or else the row's number)
   --concurrency N     rows at once (default: 8, or 10000 with --batch)
   --limit N           read only the first N rows
+  --dry-run           check every row, show the first prompts and estimate the cost; send and write nothing
+  --sample N          run N rows drawn at random; a later full run skips them
+  --seed S            draw another sample (default: 0)
+  --model NAME        in place of the agent's own
   --max-cost USD      stop when RESULTS has cost this much, earlier starts included
-  --redo STOP,...     run rows that ended with these stops again, from the start
+  --redo STOP,...     run rows that ended with these stops again, from the start. Also \`failed\`, for rows
+                      without a payload, and \`changed\`, for rows that another model, prompt or schema made
   --encoding NAME     the input's encoding, such as windows-1252 (default: UTF-8, or as its byte order mark says)
   --sheet NAME        the sheet to read, of a workbook that has several
   --env-file FILE     set environment variables, such as the API key, from FILE before the agent is loaded
@@ -47,6 +57,10 @@ export async function run(args: string[]): Promise<number> {
     id: TEXT,
     concurrency: TEXT,
     limit: TEXT,
+    "dry-run": SWITCH,
+    sample: TEXT,
+    seed: TEXT,
+    model: TEXT,
     "max-cost": TEXT,
     redo: { ...TEXT, multiple: true },
     encoding: TEXT,
@@ -55,8 +69,9 @@ export async function run(args: string[]): Promise<number> {
     batch: SWITCH,
     "poll-ms": TEXT,
   });
-  const { AGENT_FILE, INPUT, out, prompt, id, sheet, batch } = flags;
-  if (!out) throw new CommandLineError("Name the results file with --out.");
+  const { AGENT_FILE, INPUT, out = "", prompt, id, sheet, batch, model } = flags;
+  if (flags.seed !== undefined && flags.sample === undefined) throw new CommandLineError("--seed goes with --sample.");
+  if (!out && !flags["dry-run"]) throw new CommandLineError("Name the results file with --out.");
   if (isSameFile(out, INPUT)) throw new CommandLineError("--out names the input. Choose another file.");
   const encoding = toEncoding(flags.encoding);
   const pollMs = toNumber("poll-ms", flags["poll-ms"], "count");
@@ -66,11 +81,14 @@ export async function run(args: string[]): Promise<number> {
     id,
     concurrency: toNumber("concurrency", flags.concurrency, "count") ?? (batch ? BATCH_CONCURRENCY : undefined),
     limit: toNumber("limit", flags.limit, "count"),
+    model,
+    sample: toNumber("sample", flags.sample, "count"),
+    seed: toNumber("seed", flags.seed, "whole"),
     maxCost: toNumber("max-cost", flags["max-cost"], "amount"),
-    redo: toStops("redo", flags.redo),
+    redo: toStops("redo", flags.redo, REDO_KINDS),
   };
   const journal = `${out}.batches`;
-  if (!batch && statSync(journal, { throwIfNoEntry: false })?.size) {
+  if (!batch && existsSync(journal) && /"batch":"[^"]/.test(readFileSync(journal, "utf8"))) {
     throw new CommandLineError(
       `${journal} lists batches that are paid for. Add --batch to collect them, or delete that file.`,
     );
@@ -87,15 +105,27 @@ export async function run(args: string[]): Promise<number> {
     );
   }
   const options: DatasetOptions = { ...given, context };
-  checkOptions(definition, options);
+  // A dry run needs no results file.
+  checkOptions(definition, { ...options, out: out || "none" });
 
   // Left alone, V8 lets the heap grow to four times what is alive before it collects.
   setFlagsFromString("--heap-growing-percent=100");
   const needed = [...neededColumns(definition, prompt), ...(id === undefined ? [] : [id])];
   const rows = (onNotice?: (text: string) => void): AsyncIterable<Source> =>
-    readRows(INPUT, { needed, encoding, sheet, onNotice });
+    warningOfTotals(INPUT, readRows(INPUT, { needed, encoding, sheet, onNotice }), onNotice);
+  const describeProblem = ({ where, message }: { where: string; message: string }): string =>
+    `${nameOf(INPUT)}, ${where}: ${oneLine(message)}`;
+  if (flags["dry-run"]) {
+    const found = await dryRun(definition, rows(warn), {
+      ...options,
+      onNotice: warn,
+      onProblem: (problem) => warn(describeProblem(problem)),
+    });
+    console.log(describeDryRun(found, batch === true));
+    return found.counts.problems > 0 ? 1 : 0;
+  }
   // The count reads the whole input, so a flaw in the file shows before any money is spent. A pipe reads only once.
-  const progress = new ProgressLine(canReadAgain(INPUT) ? await count(rows(), options.limit) : undefined);
+  const progress = new ProgressLine(canReadAgain(INPUT) ? await count(select(rows(), options)) : undefined);
   let result: DatasetResult | undefined;
   try {
     const onStatus = (status: BatchStatus): void => {
@@ -110,12 +140,13 @@ export async function run(args: string[]): Promise<number> {
       onProgress: (latest) => {
         progress.latest = latest;
       },
-      onProblem: ({ where, message }) => progress.log(`${nameOf(INPUT)}, ${where}: ${oneLine(message)}`),
+      onProblem: (problem) => progress.log(describeProblem(problem)),
     });
   } finally {
     progress.close(result);
   }
-  if (batch && result.ended === "complete" && options.limit === undefined) rmSync(journal, { force: true });
+  if (batch && result.ended === "complete" && (options.limit ?? options.sample) === undefined)
+    rmSync(journal, { force: true });
   return reportEnding(result, out, progress);
 }
 
@@ -137,9 +168,9 @@ async function load(path: string): Promise<{ definition: Definition; context: un
   };
 }
 
-async function count(rows: AsyncIterable<Source>, limit: number = Infinity): Promise<number> {
+async function count(rows: AsyncIterable<Source>): Promise<number> {
   let total = 0;
-  for await (const _ of rows) if (++total >= limit) break;
+  for await (const _ of rows) total++;
   return total;
 }
 
@@ -164,7 +195,12 @@ function describe({ batches }: BatchStatus): string {
   return batches.length > 0 ? `waiting for ${which} (${plural(requests, "request")})` : "";
 }
 
-function reportEnding({ ended, problems }: DatasetResult, out: string, progress: ProgressLine): number {
+function reportEnding(result: DatasetResult, out: string, progress: ProgressLine): number {
+  const { ended, problems, costUsd, hasUnknownCost } = result;
+  if (hasUnknownCost && costUsd !== undefined)
+    progress.log(
+      "The rest of the cost is unknown: a model without a price has replied, and --max-cost cannot count it.",
+    );
   if (problems > 0)
     progress.log(`${plural(problems, "row")} could not be run. Fix the input, and run the command again.`);
   switch (ended) {

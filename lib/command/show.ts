@@ -1,10 +1,11 @@
 import { plural, truncate } from "../base/text.js";
+import { STOPS } from "../record/run.js";
 import { number } from "../report/format.js";
 import { escapeControlCharacters } from "../report/terminal.js";
 import { runToListItem, runToText } from "../report/text.js";
 import { judge } from "../results/judge.js";
-import { type Line, lineOf } from "../results/read.js";
-import type { Results } from "../store/results.js";
+import { lineOf } from "../results/read.js";
+import type { ResultLine, Results } from "../store/results.js";
 import { CommandLineError, parse, SWITCH, TEXT, toStops } from "./arguments.js";
 import { withResults } from "./files.js";
 import { SCORING_FLAGS, SCORING_HELP, toScoring } from "./scoring.js";
@@ -25,7 +26,7 @@ export async function run(args: string[]): Promise<number> {
   const options = { ...SCORING_FLAGS, stop: { ...TEXT, multiple: true }, wrong: SWITCH, json: SWITCH } as const;
   const flags = parse(args, ["RESULTS"], options, "ID");
   const { RESULTS, ID, wrong, json } = flags;
-  const stops = toStops("stop", flags.stop);
+  const stops = toStops("stop", flags.stop, STOPS);
   if (ID === undefined && !stops && !wrong)
     throw new CommandLineError("Missing ID. Or list rows with --stop or --wrong.");
   if (ID !== undefined && (stops || wrong))
@@ -60,7 +61,7 @@ function refuseId(results: Results, file: string, id: string): never {
   throw new Error(`${file} has no row with the id "${id}".${some && ` Its first ids are ${truncate(some, 200)}.`}`);
 }
 
-function toJson(line: Line, indent?: number): string {
+function toJson(line: ResultLine, indent?: number): string {
   return escapeControlCharacters(JSON.stringify(line, null, indent));
 }
 

@@ -2,8 +2,9 @@ import { definitionOf } from "../agent/agent.js";
 import type { Agent } from "../agent/types.js";
 import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
-import { runJob, type Source } from "./job.js";
+import { runJob } from "./job.js";
 import { checkOptions } from "./options.js";
+import type { Source } from "./sources.js";
 import type { DatasetOptions, DatasetResult } from "./types.js";
 
 export { readResults } from "../results/read.js";
@@ -13,7 +14,7 @@ export type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js"
 const PROBLEMS_NAMED = 10;
 
 /**
- * Runs an agent over rows, and appends a line `{ id, attempt, row, run }` to `out` for each. Called again, it skips
+ * Runs an agent over rows, and appends a line to `out` for each. Called again, it skips
  * the rows that are done, retries those that failed for a transient reason, and continues the unfinished ones.
  *
  * @throws If the key or the model is refused, `out` is locked or cannot be written, or an option is wrong.
@@ -34,7 +35,7 @@ export async function runDataset<Row, Context>(
   const named: string[] = [];
   const { onProblem = ({ where, message }) => named.length < PROBLEMS_NAMED && named.push(`${where}: ${message}`) } =
     options;
-  const result = await runJob(definition, numbered(rows), { ...options, onProblem });
+  const result = await runJob(definition, numbered(rows), { ...options, onProblem, onNotice: process.emitWarning });
   if (named.length === 0) return result;
   const heading = `${plural(result.problems, "row")} could not be run. What was run is in ${options.out}.`;
   throw new Error([heading, ...named].join("\n"));

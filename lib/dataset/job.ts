@@ -3,30 +3,31 @@
 import { existsSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Definition } from "../agent/definition.js";
-import { BadInput, type Task } from "../agent/start.js";
+import { BadInput } from "../agent/start.js";
 import { assert } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import { Notifier, onAbort, setTimer } from "../base/waiting.js";
 import { batchingOf } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
-import { fingerprintOf } from "../record/fingerprint.js";
 import { isTransient, type Run, type Stop } from "../record/run.js";
 import { knownCostOf } from "../record/usage.js";
 import { Checkpoints } from "../store/checkpoints.js";
 import { Redo } from "../store/redo.js";
 import { Results } from "../store/results.js";
-import { findColumn } from "./columns.js";
 import { Health } from "./health.js";
-import { haltError, type JobContext, type RowToRun, runRow } from "./row-run.js";
-import { type Stores, statusOf } from "./row-status.js";
-import { idOf, rowToJson, taskMaker } from "./rows.js";
+import { type ReaderOptions, type Row, RowReader } from "./row-reader.js";
+import { haltError, type JobContext, runRow } from "./row-run.js";
+import { type Selected, type Sources, select } from "./sources.js";
 import { Throttle } from "./throttle.js";
 import type { DatasetOptions, DatasetProgress, DatasetResult } from "./types.js";
 
-/** A row, or why there is none, and where it stands: "row 3", or "line 4" of a file. */
-export type Source = { where: string; row: unknown } | { where: string; fault: string };
-type Sources = Iterable<Source> | AsyncIterable<Source>;
-type Options = DatasetOptions & Required<Pick<DatasetOptions, "onProblem">> & { onNotice?(text: string): void };
+export type JobOptions = ReaderOptions & Required<Pick<DatasetOptions, "onProblem">>;
+
+interface Stores {
+  readonly results: Results;
+  readonly checkpoints: Checkpoints;
+  readonly redo: Redo;
+}
 
 const DEFAULT_CONCURRENCY = 8;
 const DEFAULT_GRACE_MS = 5000;
@@ -34,9 +35,7 @@ const LONGEST_STRETCH_MS = 5;
 /** How far a job reads ahead in search of rows whose requests are in an open batch. */
 const MAX_DEFERRED_ROWS = 100_000;
 
-type Row = RowToRun & { readonly json: string };
-
-export async function runJob(definition: Definition, sources: Sources, options: Options): Promise<DatasetResult> {
+export async function runJob(definition: Definition, sources: Sources, options: JobOptions): Promise<DatasetResult> {
   assert(
     !Number.isFinite(definition.limits.timeMs) || !batchingOf(options.client ?? definition.client()),
     "`limits.timeMs` would end runs while their batches, which are paid for, are still waiting. Remove it, and give slow tools a `timeoutMs`.",
@@ -50,7 +49,8 @@ export async function runJob(definition: Definition, sources: Sources, options: 
   let checkpoints: Checkpoints | undefined;
   try {
     checkpoints = await Checkpoints.open(`${out}.checkpoints`, results);
-    const redo = new Redo(`${out}.redo`, options.redo ?? [], results);
+    const redo = new Redo(`${out}.redo`, options.redo ?? [], results.size);
+    redo.begin();
     const result = await new Job(definition, options, { results, checkpoints, redo }).run(sources);
     results.lock?.assertHeld();
     if (result.ended === "complete") redo.end();
@@ -64,15 +64,11 @@ export async function runJob(definition: Definition, sources: Sources, options: 
 class Job {
   readonly #counts = { ran: 0, skipped: 0, problems: 0, running: 0 };
   readonly #stops: Partial<Record<Stop, number>> = {};
-  /** Where each id was first seen. */
-  readonly #seen = new Map<string, string>();
   readonly #notifier = new Notifier();
   readonly #stopping = new AbortController();
   readonly #cutOff = new AbortController();
   readonly #context: JobContext;
-  readonly #toTask: ReturnType<typeof taskMaker>;
-  /** Settled by the first row. `null` if rows go by their numbers. */
-  #idColumn: string | null | undefined;
+  readonly #reader: RowReader;
   #stopped: Exclude<DatasetResult["ended"], "complete"> | undefined;
   #failure: { error: unknown } | undefined;
   #hasRowsLeft = false;
@@ -84,7 +80,7 @@ class Job {
 
   constructor(
     definition: Definition,
-    private readonly options: Options,
+    private readonly options: JobOptions,
     private readonly stores: Stores,
   ) {
     const { results, checkpoints } = stores;
@@ -93,11 +89,11 @@ class Job {
       spend.knownUsd += knownCostOf(checkpoint) - results.counted(id, checkpoint.id);
       spend.isPartial ||= checkpoint.costUsd === undefined;
     }
-    this.#idColumn = options.id;
-    this.#toTask = taskMaker(definition, options.prompt);
+    this.#reader = new RowReader(definition, options, stores);
     this.#context = {
       definition,
       client: options.client ?? definition.client(),
+      model: options.model,
       context: options.context,
       throttle: new Throttle(spend, options.maxCost ?? Infinity, () => this.#stop("max_cost")),
       health: new Health(),
@@ -131,15 +127,13 @@ class Job {
   }
 
   async #feed(sources: Sources): Promise<void> {
-    const { limit = Infinity, maxCost = Infinity } = this.options;
+    const { maxCost = Infinity } = this.options;
     // What open batches cost counts against the cap, so it must be known before anything else is sent.
     this.#context.isCollecting = maxCost < Infinity && Boolean(await batchingOf(this.#context.client)?.hasSubmitted());
-    let number = 0;
-    for await (const source of sources) {
+    for await (const source of select(sources, this.options)) {
       if (this.#deferred.length >= MAX_DEFERRED_ROWS) await this.#endCollecting();
       if (!(await this.#waitForRoom())) return;
-      await this.#admit(source, ++number);
-      if (number >= limit) break;
+      await this.#admit(source);
     }
     if (this.#context.isCollecting) await this.#endCollecting();
   }
@@ -161,48 +155,16 @@ class Job {
   }
 
   /** Reports the row, skips it or starts it. */
-  async #admit(source: Source, number: number): Promise<void> {
+  async #admit(source: Selected): Promise<void> {
     try {
-      if ("fault" in source) throw new BadInput(source.fault);
-      const json = rowToJson(source.row);
-      const id = this.#identify(source.row, source.where, number);
-      const [digest, isNumbered] = [fingerprintOf(json), this.#idColumn === null];
-      const toTask = (): Promise<Task> => this.#toTask(source.row);
-      const status = await statusOf(this.stores, { id, digest, isNumbered, where: source.where, toTask });
-      if (number === 1) this.#warnOfOtherIds(id);
-      if (typeof status === "string") this.#count("skipped", status);
-      else
-        this.#start({
-          id,
-          attempt: this.stores.results.nextAttempt(id),
-          row: digest,
-          json,
-          task: status.task,
-          from: status.from,
-        });
+      const row = await this.#reader.read(source);
+      if (typeof row === "string") this.#count("skipped", row);
+      else this.#start(row);
     } catch (thrown) {
       if (!(thrown instanceof BadInput)) throw thrown;
       this.options.onProblem({ where: source.where, message: messageOf(thrown) });
       this.#count("problems");
     }
-  }
-
-  #identify(row: unknown, where: string, number: number): string {
-    if (this.#idColumn === undefined) this.#idColumn = findColumn(row, "id") ?? null;
-    if (this.#idColumn === null) return String(number);
-    const id = idOf(row, this.#idColumn);
-    const first = this.#seen.get(id);
-    if (first) throw new BadInput(`The id ${JSON.stringify(id)} is a duplicate: ${first} has it too.`);
-    this.#seen.set(id, where);
-    return id;
-  }
-
-  #warnOfOtherIds(firstId: string): void {
-    const { results, checkpoints } = this.stores;
-    if (results.entries.size === 0 || results.entries.has(firstId) || checkpoints.rows.has(firstId)) return;
-    this.options.onNotice?.(
-      `${this.options.out} has results, but none with the id ${JSON.stringify(firstId)}. If its rows had other ids, stop now, or they are paid for again.`,
-    );
   }
 
   #start(row: Row): void {
@@ -225,11 +187,11 @@ class Job {
       });
   }
 
-  #record({ id, json }: Row, run: Run): void {
+  #record({ id, json, position }: Row, run: Run): void {
     const { results, checkpoints } = this.stores;
     const { health } = this.#context;
     const failedBefore = results.entries.get(id)?.isTransient ?? false;
-    results.add(id, json, run);
+    results.add(id, json, run, { position, agent: this.#reader.identity.label });
     checkpoints.rows.delete(id);
     this.#count("ran", run.stop);
     if (!isTransient(run)) return;
@@ -254,7 +216,8 @@ class Job {
     return {
       ...this.#counts,
       stops: { ...this.#stops },
-      costUsd: knownUsd > 0 || priceOf(definition.models.names[0], definition.plan.prices) ? knownUsd : undefined,
+      costUsd:
+        knownUsd > 0 || priceOf(this.#reader.identity.label.model, definition.plan.prices) ? knownUsd : undefined,
       ...(isPartial && { hasUnknownCost: true }),
       pausedUntil: throttle.pausedUntil > Date.now() ? throttle.pausedUntil : undefined,
     };

@@ -2,10 +2,11 @@ import { assertContext, type Definition } from "../agent/definition.js";
 import { assertPrices } from "../agent/models.js";
 import { checkClientAndSystem } from "../agent/options.js";
 import { assert, assertAmount, assertCount, assertOneOf, assertOptions, assertType } from "../base/misuse.js";
-import { STOPS } from "../record/run.js";
+import { REDO_KINDS } from "../store/redo.js";
 import type { DatasetOptions } from "./types.js";
 
-const OPTIONS = "out id prompt context client concurrency limit maxCost redo signal graceMs onProgress onProblem";
+const OPTIONS =
+  "out id prompt context client concurrency limit maxCost redo signal graceMs onProgress onProblem model sample seed";
 
 export function checkOptions(definition: Definition, options: DatasetOptions): void {
   assertOptions("runDataset()", options, OPTIONS.split(" "));
@@ -15,10 +16,12 @@ export function checkOptions(definition: Definition, options: DatasetOptions): v
   assertContext(definition, options.context);
   assertType("id", options.id, "string");
   if (typeof prompt !== "function") assertType("prompt", prompt, "string");
-  for (const name of ["concurrency", "limit"] as const) assertCount(name, options[name], 1);
+  for (const name of ["concurrency", "limit", "sample"] as const) assertCount(name, options[name], 1);
+  assertCount("seed", options.seed, 0);
+  assertType("model", options.model, "string");
   for (const name of ["maxCost", "graceMs"] as const) assertAmount(name, options[name]);
   for (const name of ["onProgress", "onProblem"] as const) assertType(name, options[name], "function");
-  assertPrices(definition, "A cost cap", options.maxCost);
+  assertPrices(definition, "A cost cap", options.maxCost, options.model);
   assert(Array.isArray(redo), "`redo` must be a list of stops.");
-  for (const stop of redo) assertOneOf("redo", stop, STOPS);
+  for (const stop of redo) assertOneOf("redo", stop, REDO_KINDS);
 }

@@ -17,6 +17,7 @@ import type { Throttle } from "./throttle.js";
 export interface JobContext {
   readonly definition: Definition;
   readonly client: Client;
+  readonly model: string | undefined;
   readonly context: unknown;
   readonly throttle: Throttle;
   readonly health: Health;
@@ -43,8 +44,8 @@ const LONE_RETRIES = 6;
 
 /** Resolves to nothing if the row was suspended: its last checkpoint then stands for it, and it gets no line. */
 export async function runRow(job: JobContext, row: RowToRun): Promise<Run | undefined> {
-  const { definition, client, context, signal } = job;
-  const options = { client, context, signal };
+  const { definition, client, model, context, signal } = job;
+  const options = { client, model, context, signal };
   const driver = new RowDriver(job, row);
   const run = await (row.from
     ? resume(definition, row.from, options, { driver }, row.task)

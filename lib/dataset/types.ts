@@ -1,5 +1,6 @@
 import type { Client } from "../model/client.js";
 import type { Stop } from "../record/run.js";
+import type { RedoKind } from "../store/redo.js";
 
 /** The options of `runDataset`. */
 export interface DatasetOptions<Row = unknown> {
@@ -13,14 +14,23 @@ export interface DatasetOptions<Row = unknown> {
   context?: unknown;
   /** In place of the agent's own, such as a `batchClient`. */
   client?: Client | undefined;
+  /** In place of the agent's own. */
+  model?: string | undefined;
+  /** Runs only this many rows, drawn at random. The same `seed` draws the same rows. */
+  sample?: number | undefined;
+  /** @default 0 */
+  seed?: number | undefined;
   /** Rows that run at once. @default 8 */
   concurrency?: number | undefined;
   /** Reads only this many rows of the input, finished ones included. */
   limit?: number | undefined;
   /** Dollars that everything in `out` may cost, earlier starts included. One request at most goes past it. */
   maxCost?: number | undefined;
-  /** Rows that ended with one of these stops run again from the start. */
-  redo?: readonly Stop[] | undefined;
+  /**
+   * Rows to run again from the start: those that ended with a stop, those without a payload (`"failed"`), or those
+   * that another model, prompt or schema made (`"changed"`).
+   */
+  redo?: readonly RedoKind[] | undefined;
   /** Stops the job. No request or tool starts after that, and unfinished rows keep their checkpoints. */
   signal?: AbortSignal | undefined;
   /** How long a job that is stopping waits for the replies and tools in flight. @default 5000 */

@@ -2,7 +2,7 @@
 
 import { statSync } from "node:fs";
 import { extname } from "node:path";
-import type { Source } from "../dataset/job.js";
+import type { Source } from "../dataset/sources.js";
 import { readJsonArray, readJsonLines } from "./json.js";
 import { toLines } from "./lines.js";
 import type { ReadOptions } from "./options.js";

@@ -2,8 +2,8 @@
 
 import { isObject } from "../base/json.js";
 import { isBlank, messageOf } from "../base/text.js";
-import type { Source } from "../dataset/job.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
+import type { Source } from "../dataset/sources.js";
 import { splitArray } from "./json-array.js";
 import type { Line } from "./lines.js";
 import { assertDecoded } from "./text.js";

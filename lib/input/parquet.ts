@@ -12,7 +12,7 @@ import {
 import { compressors } from "hyparquet-compressors";
 import { type JsonObject, mapChildren } from "../base/json.js";
 import { foldCase, messageOf, truncate } from "../base/text.js";
-import type { Source } from "../dataset/job.js";
+import type { Source } from "../dataset/sources.js";
 import { dateToText } from "./dates.js";
 import type { ReadOptions } from "./options.js";
 

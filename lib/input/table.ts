@@ -1,8 +1,8 @@
 // CSV and TSV, parsed a record at a time, so that a fault has a line number and costs only its own row.
 
 import { isBlank, plural } from "../base/text.js";
-import type { Source } from "../dataset/job.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../dataset/rows.js";
+import type { Source } from "../dataset/sources.js";
 import { split } from "./cells.js";
 import { findHeader, type Header } from "./header.js";
 import type { Line } from "./lines.js";

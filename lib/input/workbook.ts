@@ -5,7 +5,7 @@ import Papa from "papaparse";
 import readXlsxFile, { type CellValue, type Sheet } from "read-excel-file/node";
 import { foldCase, isBlank, messageOf, truncate } from "../base/text.js";
 import { cellOf } from "../dataset/columns.js";
-import type { Source } from "../dataset/job.js";
+import type { Source } from "../dataset/sources.js";
 import { dateToText } from "./dates.js";
 import type { Line } from "./lines.js";
 import type { ReadOptions } from "./options.js";

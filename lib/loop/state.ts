@@ -3,7 +3,7 @@
 import { deepFreeze, withoutUndefined } from "../base/json.js";
 import { calling, finishing } from "../base/wording.js";
 import type { Reply } from "../model/provider.js";
-import { blocksOf, type ToolUse, toolUses } from "../record/content.js";
+import { blocksOf, type ToolUse, textsOf, toolUses } from "../record/content.js";
 import { type Delta, type Kept, lengthsOf, NOTHING_KEPT, withoutKept } from "../record/delta.js";
 import { afterFinalCall } from "../record/final-call.js";
 import type {
@@ -102,7 +102,8 @@ export class RunState {
     const { messages, turns, progress } = this.#edit();
     const isKept = decision.discardReason === undefined;
     const index = messages.length;
-    if (isKept && !progress.finalCall && !isSummary) this.#append([{ role: "assistant", content: reply.content }]);
+    const isAside = progress.finalCall !== undefined || isSummary;
+    if (isKept && !isAside) this.#append([{ role: "assistant", content: reply.content }]);
     const turn: Turn = withoutUndefined({
       requestId: reply.requestId,
       model: reply.model,
@@ -113,6 +114,7 @@ export class RunState {
       decision: decision.name,
       reason: decision.discardReason,
       message: messages.length > index ? index : undefined,
+      text: isKept && isAside ? textsOf(reply.content).join("") : undefined,
       discarded: isKept ? undefined : reply.content,
       finalCall: progress.finalCall && true,
       summary: isSummary || undefined,

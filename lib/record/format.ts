@@ -87,6 +87,7 @@ export function defineFormats(): Formats {
     decision: z.enum(DECISIONS),
     reason: optional(string()),
     message: optional(count),
+    text: optional(string()),
     discarded: optional(blocks),
     rejected: optional(details.rejected),
     repairs: optional(array(z.object({ path: string(), slip: string() as z.ZodMiniType<Repair["slip"]> }))),

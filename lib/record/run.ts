@@ -158,6 +158,8 @@ export interface Turn {
   readonly reason?: string;
   /** Where the reply stands in `messages`. Absent if it was empty, discarded, or the final call's. */
   readonly message?: number;
+  /** The text of a summary or of the final call, neither of which is in `messages`. */
+  readonly text?: string;
   /** The content of a reply that was kept out of `messages`. */
   readonly discarded?: readonly Block[];
   readonly rejected?: Rejected;

@@ -5,8 +5,8 @@ import { type Accuracy, AccuracyTally } from "../results/accuracy.js";
 import { type Change, type Comparison, ComparisonTally, type OtherResults } from "../results/compare.js";
 import { type Group, GroupTally } from "../results/group.js";
 import { judge, type Scoring, type Verdict } from "../results/judge.js";
-import { type Line, linesOf } from "../results/read.js";
-import type { Results } from "../store/results.js";
+import { linesOf } from "../results/read.js";
+import type { ResultLine, Results } from "../store/results.js";
 import { withWrongAnswers } from "./findings.js";
 import { type Summary, SummaryTally } from "./summary.js";
 
@@ -14,7 +14,7 @@ export interface Report extends Summary {
   /** What superseded lines cost. It is not included in `costUsd`. */
   readonly supersededCostUsd: number;
   /** The runs of each agent that wrote to the file, in the order of their first lines. */
-  readonly agents: (Group & NonNullable<Line["agent"]>)[];
+  readonly agents: (Group & NonNullable<ResultLine["agent"]>)[];
   readonly gold?: Accuracy | undefined;
   readonly score?: (NonNullable<Group["score"]> & { readonly file: string }) | undefined;
   readonly comparison?: Comparison | undefined;

@@ -4,7 +4,7 @@ import { truncate } from "../base/text.js";
 import { hasPayload, type Run } from "../record/run.js";
 import type { Comparison } from "../results/compare.js";
 import type { Verdict } from "../results/judge.js";
-import type { Line } from "../results/read.js";
+import type { ResultLine } from "../store/results.js";
 import { type Bars, barCharts } from "./charts.js";
 import { describeSpend, describeVerdict, number, percent } from "./format.js";
 import type { Report } from "./report.js";
@@ -29,13 +29,13 @@ export function reportToText(report: Report): string {
   ].join("\n\n");
 }
 
-export function runToText({ id, attempt, run }: Line, verdict: Verdict | undefined): string {
+export function runToText({ id, attempt, run }: ResultLine, verdict: Verdict | undefined): string {
   const sections = toTranscript(run, verdict).map(({ heading, lines }) => section(heading, lines.map(transcriptLine)));
   return [oneLine(`${id}, attempt ${attempt}: ${run.model}, ${describeSpend(run)}`), ...sections].join("\n\n");
 }
 
 /** The id, the stop, the value or the error, the verdict and the prompt, with tabs between them for `cut`. */
-export function runToListItem({ id, run }: Line, by: string, verdict: Verdict | undefined): string {
+export function runToListItem({ id, run }: ResultLine, by: string, verdict: Verdict | undefined): string {
   const details = [run.stop, describeResult(run, by), verdict ? describeVerdict(verdict) : "", promptOf(run)];
   const exactId = escapeControlCharacters(id).replace(/[\n\t]/g, " ");
   return [exactId, ...details.map((text) => oneLine(truncate(text, 100)))].join("\t");

@@ -2,10 +2,10 @@
 
 import { deepEqual } from "../base/json.js";
 import { hasPayload } from "../record/run.js";
-import type { Results } from "../store/results.js";
+import type { ResultLine, Results } from "../store/results.js";
 import { type Group, GroupTally } from "./group.js";
 import { judge, type Scoring, type Verdict } from "./judge.js";
-import { type Line, lineOf } from "./read.js";
+import { lineOf } from "./read.js";
 import { type Interval, Mean } from "./statistics.js";
 
 export interface OtherResults {
@@ -55,7 +55,7 @@ export class ComparisonTally {
     private readonly scoring: Scoring,
   ) {}
 
-  async add(line: Line, verdict: Verdict | undefined): Promise<Change | undefined> {
+  async add(line: ResultLine, verdict: Verdict | undefined): Promise<Change | undefined> {
     const other = lineOf(this.against.results, line.id);
     if (other) this.#shared++;
     else this.#counts.onlyHere++;

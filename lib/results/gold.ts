@@ -3,7 +3,7 @@
 import { foldCase, isBlank, messageOf } from "../base/text.js";
 import { hasPayload, type Run } from "../record/run.js";
 import { payloadField } from "../report/summary.js";
-import type { Line } from "./read.js";
+import type { ResultLine } from "../store/results.js";
 import { assertReadable, canonical, parseList, splitList } from "./spelling.js";
 
 export interface GoldSource {
@@ -11,7 +11,7 @@ export interface GoldSource {
   readonly column: string;
   /** The payload's field. */
   readonly by: string;
-  labelOf(line: Line): unknown;
+  labelOf(line: ResultLine): unknown;
 }
 
 /** Each side holds one canonical label, or for a list field its items. `given` is empty if the run has no value. */
@@ -26,7 +26,7 @@ export interface GoldMatcher {
   /** What is compared with the column, in words. */
   readonly compared: string;
   /** Undefined if the line has no label. `run` may be another file's run of the same row. */
-  match(line: Line, run: Run): Match | undefined;
+  match(line: ResultLine, run: Run): Match | undefined;
 }
 
 const EMPTY = "(empty)";
@@ -35,7 +35,7 @@ const BOOLEANS = new Map([
   ...["false", "no", "0", "0.0"].map((word) => [word, "false"] as const),
 ]);
 
-export function goldMatcher(source: GoldSource, lines: Iterable<Line>): GoldMatcher {
+export function goldMatcher(source: GoldSource, lines: Iterable<ResultLine>): GoldMatcher {
   const { column, by, labelOf } = source;
   const { typical, isFlag, values } = survey(source, lines);
   // A column of true and false, such as `impossible`, says whether the value is the one that it is named after.
@@ -70,7 +70,7 @@ export function goldMatcher(source: GoldSource, lines: Iterable<Line>): GoldMatc
 /** Finds a typical value, and whether every label is true or false. It reads on only while that may be so. */
 function survey(
   { by, labelOf }: GoldSource,
-  lines: Iterable<Line>,
+  lines: Iterable<ResultLine>,
 ): { typical: unknown; isFlag: boolean; values: Set<string> } {
   const values = new Set<string>();
   let typical: unknown;

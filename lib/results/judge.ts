@@ -2,13 +2,13 @@
 
 import { messageOf, truncate } from "../base/text.js";
 import { hasPayload } from "../record/run.js";
+import type { ResultLine } from "../store/results.js";
 import type { GoldMatcher, Match } from "./gold.js";
-import type { Line } from "./read.js";
 
 /** A user's function from a results line to a boolean, or to a number from 0 to 1. */
 export interface Scorer {
   readonly file: string;
-  score(line: Line): unknown;
+  score(line: ResultLine): unknown;
 }
 
 /** How runs are judged. If both are given, the scorer decides. */
@@ -32,15 +32,15 @@ export interface Verdict {
  */
 export async function judge(
   { gold, scorer }: Scoring,
-  line: Line,
-  labelled: Line = line,
+  line: ResultLine,
+  labelled: ResultLine = line,
 ): Promise<Verdict | undefined> {
   const match = gold?.match(labelled, line.run);
   const score = scorer ? await callScorer(scorer, line) : match && Number(match.isRight);
   return score === undefined ? undefined : { score, isRight: score === 1, match };
 }
 
-async function callScorer({ file, score }: Scorer, line: Line): Promise<number> {
+async function callScorer({ file, score }: Scorer, line: ResultLine): Promise<number> {
   const failure = (what: string, cause?: unknown): Error => {
     const hint = hasPayload(line.run) ? "" : ` That run ended with ${line.run.stop}, and has no payload.`;
     return new Error(`${file}, for the id ${JSON.stringify(line.id)}, ${what}.${hint}`, { cause });

@@ -10,12 +10,6 @@ import { type ResultLine, Results } from "../store/results.js";
 
 const LINES_CHECKED_FOR_IDS = 1000;
 
-export interface Line extends ResultLine {
-  /** The row's place in the input, from 1. */
-  readonly position?: number;
-  readonly agent?: { readonly model: string; readonly digest: string };
-}
-
 /**
  * Iterates over the last line of each id in a results file, one run in memory at a time.
  *
@@ -27,7 +21,7 @@ export interface Line extends ResultLine {
 export async function* readResults<P = unknown, C extends Call = Call>(
   file: string,
   options: { agent?: Pick<Agent<P, never, never, C>, "parse"> | undefined } = {},
-): AsyncGenerator<Omit<Line, "run"> & { readonly run: Run<P, C> }> {
+): AsyncGenerator<Omit<ResultLine, "run"> & { readonly run: Run<P, C> }> {
   assert(typeof file === "string", "readResults() takes the path of a results file.");
   assertOptions("readResults()", options, ["agent"]);
   const { agent } = options;
@@ -47,16 +41,16 @@ export async function* readResults<P = unknown, C extends Call = Call>(
 }
 
 /** The last line of each id, in the order in which the ids first appear. */
-export function* linesOf(results: Results): Generator<Line> {
+export function* linesOf(results: Results): Generator<ResultLine> {
   for (const entry of results.entries.values()) yield results.read(entry);
 }
 
-export function lineOf(results: Results, id: string): Line | undefined {
+export function lineOf(results: Results, id: string): ResultLine | undefined {
   const entry = results.entries.get(id);
   return entry && results.read(entry);
 }
 
-export function findLine(results: Results, isWanted: (line: Line) => boolean): Line | undefined {
+export function findLine(results: Results, isWanted: (line: ResultLine) => boolean): ResultLine | undefined {
   for (const line of linesOf(results)) if (isWanted(line)) return line;
   return undefined;
 }

@@ -2,14 +2,14 @@
 
 import { isObject, valueAt } from "../base/json.js";
 import { hasPayload } from "../record/run.js";
-import type { Entry, Results } from "../store/results.js";
-import { idColumnsOf, type Line } from "./read.js";
+import type { Entry, ResultLine, Results } from "../store/results.js";
+import { idColumnsOf } from "./read.js";
 
 export interface Column {
   readonly name: string;
   /** Whether it came from the input, where a table's numbers are text. */
   readonly isInput?: boolean;
-  cellOf(line: Line): unknown;
+  cellOf(line: ResultLine): unknown;
 }
 
 export interface Table {
@@ -17,7 +17,7 @@ export interface Table {
   readonly rowCount: number;
   /** False if a line has no `position`, so that the lines keep the file's order. */
   readonly isInInputOrder: boolean;
-  lines(): Iterable<Line>;
+  lines(): Iterable<ResultLine>;
 }
 
 /** Excel's limit. Payloads with keys of their own choosing would otherwise make the table grow quadratically. */
@@ -28,7 +28,7 @@ export function toTable(results: Results): Table {
   const [inputKeys, payloadKeys] = [new Set<string | undefined>(), new Set<string | undefined>()];
   const order: { entry: Entry; position: number }[] = [];
   for (const entry of results.entries.values()) {
-    const line: Line = results.read(entry);
+    const line: ResultLine = results.read(entry);
     for (const key of keysOf(line.row)) inputKeys.add(key);
     if (hasPayload(line.run)) for (const key of keysOf(line.run.payload)) payloadKeys.add(key);
     if (inputKeys.size + payloadKeys.size > MAX_COLUMNS)

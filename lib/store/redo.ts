@@ -1,29 +1,41 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { deepEqual, tryParseJson, valueAt } from "../base/json.js";
-import type { Stop } from "../record/run.js";
-import type { Entry, Results } from "./results.js";
+import { STOPS } from "../record/run.js";
+import type { Entry } from "./results.js";
+
+export const REDO_KINDS = [...STOPS, "failed", "changed"] as const;
+export type RedoKind = (typeof REDO_KINDS)[number];
 
 /** Which lines are to be run again. It is kept in a file, so that a redo that is cut short does not start over. */
 export class Redo {
-  readonly #stops: Stop[];
+  readonly #stops: RedoKind[];
   /** The length of the results when this redo began. Later lines are its own. */
   readonly #before: number;
 
   constructor(
     private readonly path: string,
-    stops: readonly Stop[],
-    results: Results,
+    kinds: readonly RedoKind[],
+    resultsSize: number,
   ) {
-    this.#stops = stops.toSorted();
+    this.#stops = kinds.toSorted();
     const begun = existsSync(path) ? tryParseJson(readFileSync(path, "utf8")) : undefined;
     const isContinued = deepEqual(valueAt(begun, ["stops"]), this.#stops);
-    this.#before = isContinued ? Number(valueAt(begun, ["before"])) : results.size;
-    if (stops.length > 0 && !isContinued)
-      writeFileSync(path, `${JSON.stringify({ stops: this.#stops, before: this.#before })}\n`);
+    this.#before = isContinued ? Number(valueAt(begun, ["before"])) : resultsSize;
   }
 
-  includes({ stop, offset }: Entry): boolean {
-    return offset < this.#before && this.#stops.includes(stop);
+  begin(): void {
+    if (this.#stops.length > 0)
+      writeFileSync(this.path, `${JSON.stringify({ stops: this.#stops, before: this.#before })}\n`);
+  }
+
+  /** A transient failure is not `failed`: any start continues it, which repeats none of its calls. */
+  includes({ stop, offset, hasAnswer, isTransient }: Entry): boolean {
+    const isFailed = this.#stops.includes("failed") && !hasAnswer && !isTransient;
+    return offset < this.#before && (isFailed || this.#stops.includes(stop));
+  }
+
+  includesIfChanged({ offset }: Entry): boolean {
+    return offset < this.#before && this.#stops.includes("changed");
   }
 
   /** For a job that is complete. The next redo is a new one. */

@@ -1,16 +1,25 @@
 import { isObject } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { checkResult, serialise } from "../record/parse.js";
-import { isTransient, type Run, type Stop } from "../record/run.js";
+import { hasPayload, isTransient, type Run, type Stop } from "../record/run.js";
 import { knownCostOf } from "../record/usage.js";
 import { Journal, type Place } from "./journal.js";
 import { type Lock, lock } from "./lock.js";
+
+/** Tells agents apart: the digest differs if their model, prompt or schema does. */
+export interface AgentLabel {
+  readonly model: string;
+  readonly digest: string;
+}
 
 /** One line of a results file. The last line of an id wins. */
 export interface ResultLine {
   readonly id: string;
   /** Counts an id's lines from 1. */
   readonly attempt: number;
+  /** The row's place in the input, from 1. Like `agent`, it is absent from a queue's lines and from older ones. */
+  readonly position?: number;
+  readonly agent?: AgentLabel;
   readonly row: unknown;
   readonly run: Run;
 }
@@ -19,6 +28,10 @@ export interface ResultLine {
 export interface Entry extends Place {
   readonly attempt: number;
   readonly stop: Stop;
+  readonly position: number | undefined;
+  /** The digest of its agent, or failing that the model and the fingerprint of its run. */
+  readonly agent: string;
+  readonly hasAnswer: boolean;
   readonly isTransient: boolean;
 }
 
@@ -31,6 +44,7 @@ export class Results {
   /** Held while the file is open for writing. It covers the files beside it too. */
   lock: Lock | undefined;
   #journal!: Journal;
+  #lastAgent = "";
 
   static async open(path: string, purpose: "read" | "write"): Promise<Results> {
     const results = new Results();
@@ -62,10 +76,11 @@ export class Results {
     return (this.entries.get(id)?.attempt ?? 0) + 1;
   }
 
-  add(id: string, rowJson: string, run: Run): void {
+  add(id: string, rowJson: string, run: Run, origin: Pick<ResultLine, "position" | "agent"> = {}): void {
     const attempt = this.nextAttempt(id);
-    const json = `{"id":${JSON.stringify(id)},"attempt":${attempt},"row":${rowJson},"run":${serialise(run)}}`;
-    this.#index({ id, attempt, run }, this.#journal.append(json));
+    const head = { id, attempt, ...origin };
+    const json = `${JSON.stringify(head).slice(0, -1)},"row":${rowJson},"run":${serialise(run)}}`;
+    this.#index({ ...head, run }, this.#journal.append(json));
   }
 
   /** What the file has already counted of this run's cost. A resumed run carries its earlier cost along. */
@@ -75,10 +90,23 @@ export class Results {
     return earlier?.id === runId ? knownCostOf(earlier) : 0;
   }
 
-  #index({ id, attempt, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
+  #index({ id, attempt, position, agent, run }: Omit<ResultLine, "row">, { offset, length }: Place): void {
     this.costUsd += knownCostOf(run) - this.counted(id, run.id);
     this.hasUnknownCost ||= run.costUsd === undefined;
-    this.entries.set(id, { offset, length, attempt, stop: run.stop, isTransient: isTransient(run) });
+    const digest = agent?.digest ?? `${run.model} ${run.fingerprint}`;
+    // The same string as the line before has, if it is equal, so that 100,000 entries do not hold 100,000 copies.
+    if (digest !== this.#lastAgent) this.#lastAgent = digest;
+    const hasAnswer = hasPayload(run) || run.stop === "end_turn";
+    this.entries.set(id, {
+      offset,
+      length,
+      attempt,
+      position,
+      agent: this.#lastAgent,
+      stop: run.stop,
+      hasAnswer,
+      isTransient: isTransient(run),
+    });
   }
 
   async close(): Promise<void> {
@@ -92,5 +120,5 @@ function checkLine(line: unknown): ResultLine {
     isObject(line) && typeof line.id === "string" && typeof line.attempt === "number" && "run" in line,
     "It is not a line of results, which has `id`, `attempt`, `row` and `run`.",
   );
-  return { id: line.id, attempt: line.attempt, row: line.row, run: checkResult(line.run) };
+  return { ...line, id: line.id, attempt: line.attempt, row: line.row, run: checkResult(line.run) };
 }

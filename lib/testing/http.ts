@@ -12,6 +12,16 @@ export type TestClient = Anthropic & {
   readonly requests: Anthropic.MessageCreateParams[];
 };
 
+/** One recorded HTTP exchange: a JSON body in `response`, or the text of an event stream in `sse`. */
+export interface Exchange {
+  /** @default 200 */
+  status?: number;
+  response?: unknown;
+  sse?: string;
+  /** Not compared with what is sent. */
+  request?: unknown;
+}
+
 export interface TestClientOptions {
   /** The SDK's own retries, each of which takes a turn. @default 0 */
   maxRetries?: number;

@@ -1,10 +1,14 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
-import { isObject } from "../base/json.js";
+import { isObject, valueAt } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
 import { MessageBuilder } from "../model/anthropic/stream.js";
+import type { Request } from "../model/client.js";
+import { parseRun } from "../record/parse.js";
+import type { Run } from "../record/run.js";
 import {
+  type Exchange,
   jsonResponse,
   messageResponse,
   sseResponse,
@@ -13,29 +17,31 @@ import {
   testClient,
   type WireMessage,
 } from "./http.js";
-
-/** One recorded HTTP exchange: a JSON body in `response`, or the text of an event stream in `sse`. */
-export interface Exchange {
-  /** @default 200 */
-  status?: number;
-  response?: unknown;
-  sse?: string;
-  /** Not compared with what is sent. */
-  request?: unknown;
-}
+import { exchangesOf } from "./rerun.js";
 
 /**
  * A real SDK client that gives recorded replies in order. A reply that was recorded whole can be streamed, and a
  * recorded stream can be read whole. If the recording runs out, the run rejects.
+ *
+ * @param recording HTTP exchanges; or a stored result, as an object or as JSON, whose replies are then given again.
+ * @example
+ * const again = await agent.run(stored.input, { client: replayClient(stored) });
  */
-export function replayClient(exchanges: readonly Exchange[], options: TestClientOptions = {}): TestClient {
+export function replayClient(
+  recording: readonly Exchange[] | Run | string,
+  options: TestClientOptions = {},
+): TestClient {
   assert(
-    Array.isArray(exchanges),
-    "replayClient() takes a list of exchanges, each `{ status, response }` or `{ status, sse }`.",
+    Array.isArray(recording) || typeof recording === "string" || valueAt(recording, ["version"]),
+    "replayClient() takes a list of exchanges, each `{ status, response }` or `{ status, sse }`, or a stored result. Of a dataset's line, pass its `run`.",
   );
+  const exchanges: readonly (Exchange | ((request: Request) => Exchange))[] = Array.isArray(recording)
+    ? recording
+    : exchangesOf(parseRun(recording));
   let taken = 0;
   return testClient(async (request) => {
-    const exchange: Exchange | undefined = exchanges[taken++];
+    const next = exchanges[taken++];
+    const exchange = typeof next === "function" ? next(request) : next;
     assert(
       exchange,
       `The recording ran out after ${plural(exchanges.length, "exchange")}, and the run asked for another.`,

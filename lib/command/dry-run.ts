@@ -1,0 +1,39 @@
+import { plural, truncate } from "../base/text.js";
+import { type DryRun, LONG_TURN } from "../dataset/dry-run.js";
+import { blocksOf } from "../record/content.js";
+import { dollars, number } from "../report/format.js";
+import { escapeControlCharacters, oneLine } from "../report/terminal.js";
+
+const PROMPT_LENGTH = 1000;
+
+export function describeDryRun(
+  { model, counts, firstRows, mostSteps, costUsd, meanCostUsd }: DryRun,
+  isBatched: boolean,
+): string {
+  const prompts = firstRows.map(({ id, task }) => {
+    const text = task.messages
+      .flatMap(blocksOf)
+      .map((block) => (block.type === "text" ? block.text : `(${block.type})`));
+    // Indented, so that no prompt can pose as a line of this report.
+    return `The prompt of ${oneLine(id)}:\n${escapeControlCharacters(truncate(text.join("\n"), PROMPT_LENGTH)).replace(/^/gm, "  ")}\n`;
+  });
+  const [low, high] = costUsd?.map((cost) => dollars(isBatched ? cost / 2 : cost)) ?? [];
+  return [
+    ...prompts,
+    [
+      `${plural(counts.toRun, "row")} would run on ${oneLine(model)}`,
+      counts.done > 0 && `${number(counts.done)} done already`,
+      counts.problems > 0 && `${number(counts.problems)} cannot be run`,
+    ]
+      .filter(Boolean)
+      .join("; ")
+      .concat("."),
+    costUsd
+      ? `Estimated cost: ${low} to ${high}, from one short reply a row to ${mostSteps} of ${number(LONG_TURN.reply)} tokens. Fallbacks and child agents are extra.`
+      : "The cost is unknown, since the model has no price. Give the agent `prices`.",
+    meanCostUsd === undefined
+      ? "For a closer figure, run a sample first with --sample, and then --dry-run again."
+      : `At the mean cost of the rows that this agent has run: ${dollars(meanCostUsd * counts.toRun)}.`,
+    "Nothing was sent or written.",
+  ].join("\n");
+}

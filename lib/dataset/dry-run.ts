@@ -1,0 +1,111 @@
+// What a job would do and cost, without sending or writing anything.
+
+import { existsSync } from "node:fs";
+import type { Definition } from "../agent/definition.js";
+import { BadInput } from "../agent/start.js";
+import { messageOf } from "../base/text.js";
+import { costOf, priceOf } from "../model/prices.js";
+import { systemBlocks } from "../record/content.js";
+import { estimateTokens } from "../record/size.js";
+import { NO_USAGE } from "../record/usage.js";
+import { Redo } from "../store/redo.js";
+import { Results } from "../store/results.js";
+import type { JobOptions } from "./job.js";
+import { type Row, RowReader, type Stored } from "./row-reader.js";
+import { type Sources, select } from "./sources.js";
+
+export interface DryRun {
+  readonly model: string;
+  readonly counts: { toRun: number; done: number; problems: number };
+  readonly firstRows: Row[];
+  /** The requests that a row takes at the high end of the range. */
+  readonly mostSteps: number;
+  /** Absent if the model has no price. */
+  readonly costUsd: [low: number, high: number] | undefined;
+  /** The mean cost of the rows that this agent has already run. */
+  readonly meanCostUsd: number | undefined;
+}
+
+const ROWS_SHOWN = 3;
+/** The tokens that the high end of the range assumes for each reply and for each tool result. */
+export const LONG_TURN = { reply: 1000, result: 500 };
+const SHORT_REPLY = 10;
+const STEPS = { withTools: 10, without: 2 };
+/** How far a count by characters can be off. The API also adds its own instructions to a request that has tools. */
+const UNCERTAINTY = { low: 0.7, high: 1.5, preamble: 500 };
+
+export async function dryRun(definition: Definition, sources: Sources, options: JobOptions): Promise<DryRun> {
+  const results = existsSync(options.out) ? await Results.open(options.out, "read") : undefined;
+  try {
+    const redo = new Redo(`${options.out}.redo`, options.redo ?? [], results?.size ?? 0);
+    const stored: Stored = { results: results ?? new Results(), checkpoints: { rows: new Map() }, redo };
+    const reader = new RowReader(definition, options, stored);
+    const { mostSteps, costRange } = estimator(definition, options);
+    const [counts, firstRows] = [{ toRun: 0, done: 0, problems: 0 }, [] as Row[]];
+    let costUsd = costRange && ([0, 0] as [number, number]);
+
+    for await (const source of select(sources, options)) {
+      try {
+        const row = await reader.read(source);
+        counts[typeof row === "string" ? "done" : "toRun"]++;
+        if (typeof row === "string") continue;
+        if (firstRows.length < ROWS_SHOWN) firstRows.push(row);
+        const [low = 0, high = 0] = costRange?.(estimateTokens(row.task.messages)) ?? [];
+        costUsd &&= [costUsd[0] + low, costUsd[1] + high];
+      } catch (thrown) {
+        if (!(thrown instanceof BadInput)) throw thrown;
+        counts.problems++;
+        options.onProblem({ where: source.where, message: messageOf(thrown) });
+      }
+    }
+    const own = [...stored.results.entries.values()].filter(
+      (entry) => reader.identity.seemsOwn(entry) && !entry.isTransient,
+    );
+    const mean =
+      own.reduce((sum, entry) => sum + (stored.results.read(entry).run.costUsd ?? Number.NaN), 0) / own.length;
+    return {
+      model: reader.identity.label.model,
+      counts,
+      firstRows,
+      mostSteps,
+      costUsd,
+      meanCostUsd: Number.isNaN(mean) ? undefined : mean,
+    };
+  } finally {
+    await results?.close();
+  }
+}
+
+/** The low end is one short reply on a cached prefix. The high end is many long ones, with nothing cached. */
+function estimator(
+  { models, plan, system, limits, client }: Definition,
+  options: JobOptions,
+): Pick<DryRun, "mostSteps"> & { costRange?: (rowTokens: number) => [number, number] } {
+  const [{ name, tools, format = {} }] = models.forRun(client(), options.model);
+  const price = priceOf(name, plan.prices);
+  const prefix = estimateTokens([...systemBlocks(system), ...tools, format]);
+  const hasTools = tools.length > (plan.finishName ? 1 : 0);
+  const mayCallFinally = plan.exit === "final_call" || plan.finalCallAfter.length > 0;
+  const most = Math.min(hasTools ? STEPS.withTools : STEPS.without, limits.steps) + Number(mayCallFinally);
+  const reply = Math.min(LONG_TURN.reply, plan.maxTokens);
+
+  if (!price) return { mostSteps: most };
+
+  const costRange = (rowTokens: number): [number, number] => {
+    const least = {
+      inputTokens: rowTokens * UNCERTAINTY.low,
+      cacheReadTokens: prefix * UNCERTAINTY.low,
+      outputTokens: SHORT_REPLY,
+    };
+    const first = (prefix + rowTokens) * UNCERTAINTY.high + UNCERTAINTY.preamble;
+    let high = 0;
+    for (let step = 0; step < most; step++) {
+      high += costOf(
+        { ...NO_USAGE, inputTokens: first + step * (reply + LONG_TURN.result), outputTokens: reply },
+        price,
+      );
+    }
+    return [costOf({ ...NO_USAGE, ...least }, price), high];
+  };
+  return { mostSteps: most, costRange };
+}

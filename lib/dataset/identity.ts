@@ -1,0 +1,49 @@
+// Tells the rows of one agent from another's.
+
+import type { Definition } from "../agent/definition.js";
+import type { Task } from "../agent/start.js";
+import { deepEqual } from "../base/json.js";
+import { systemBlocks } from "../record/content.js";
+import { fingerprintOf } from "../record/fingerprint.js";
+import type { Checkpoint } from "../record/run.js";
+import type { AgentLabel, Entry, ResultLine } from "../store/results.js";
+import type { DatasetOptions } from "./types.js";
+
+export class Identity {
+  /** What each line is stored with. The digest has two parts: the agent's set-up, and the source of its prompt. */
+  readonly label: AgentLabel;
+  readonly #setup: string;
+  /** A line without a label has only its run's model and fingerprint to go by. */
+  readonly #unlabelled: string;
+
+  constructor(definition: Definition, { client, model, prompt }: Pick<DatasetOptions, "client" | "model" | "prompt">) {
+    const [{ name, tools, format, params }] = definition.models.forRun(client ?? definition.client(), model);
+    const system = systemBlocks(definition.system);
+    this.#setup = fingerprintOf([
+      name,
+      system,
+      tools,
+      format,
+      definition.plan.exit,
+      { ...params, metadata: undefined },
+    ]);
+    this.#unlabelled = `${name} ${fingerprintOf([system, tools])}`;
+    this.label = { model: name, digest: `${this.#setup}-${fingerprintOf(String(prompt ?? definition.prompt))}` };
+  }
+
+  seemsOwn({ agent }: Entry): boolean {
+    return agent === this.label.digest || agent === this.#unlabelled;
+  }
+
+  /** Exact where `seemsOwn` is quick: it goes by what the prompt renders, which a reformatted function does not change. */
+  made({ agent, run }: ResultLine, task: Task): boolean {
+    const isSameSetup = agent
+      ? agent.digest.startsWith(this.#setup)
+      : `${run.model} ${run.fingerprint}` === this.#unlabelled;
+    return isSameSetup && beginsWith(run, task);
+  }
+}
+
+export function beginsWith({ messages, progress }: Checkpoint, task: Task): boolean {
+  return deepEqual(task.messages, messages.slice(0, progress.inputMessages ?? 1));
+}

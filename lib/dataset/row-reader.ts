@@ -1,0 +1,135 @@
+// From a row of the input to what is left to do for it, given what earlier starts of the job have stored.
+
+import type { Definition } from "../agent/definition.js";
+import { BadInput, type Task } from "../agent/start.js";
+import { plural } from "../base/text.js";
+import { fingerprintOf } from "../record/fingerprint.js";
+import type { Checkpoint, Stop } from "../record/run.js";
+import type { Checkpoints } from "../store/checkpoints.js";
+import type { Redo } from "../store/redo.js";
+import type { Results } from "../store/results.js";
+import { findColumn } from "./columns.js";
+import { beginsWith, Identity } from "./identity.js";
+import type { RowToRun } from "./row-run.js";
+import { idOf, rowToJson, taskMaker } from "./rows.js";
+import type { Selected } from "./sources.js";
+import type { DatasetOptions } from "./types.js";
+
+export interface Stored {
+  readonly results: Pick<Results, "entries" | "read" | "nextAttempt">;
+  readonly checkpoints: Pick<Checkpoints, "rows">;
+  readonly redo: Redo;
+}
+
+export interface Row extends RowToRun {
+  readonly json: string;
+  readonly position: number;
+}
+
+export type ReaderOptions = DatasetOptions & { onNotice?(text: string): void };
+
+export class RowReader {
+  readonly identity: Identity;
+  /** Where each id was first seen. */
+  readonly #seen = new Map<string, string>();
+  readonly #toTask: ReturnType<typeof taskMaker>;
+  /** Settled by the first row. `null` if rows go by their numbers. */
+  #idColumn: string | null | undefined;
+  /** The first position that the results have a line for. Its id shows whether the rows go by the same ids as then. */
+  #firstStored = Infinity;
+
+  constructor(
+    definition: Definition,
+    private readonly options: ReaderOptions,
+    private readonly stored: Stored,
+  ) {
+    this.identity = new Identity(definition, options);
+    this.#toTask = taskMaker(definition, options.prompt);
+    this.#idColumn = options.id;
+    let others = 0;
+    for (const entry of stored.results.entries.values()) {
+      this.#firstStored = Math.min(this.#firstStored, entry.position ?? 1);
+      if (!this.identity.seemsOwn(entry)) others++;
+    }
+    if (others > 0 && !options.redo?.includes("changed")) {
+      options.onNotice?.(
+        `${options.out} holds ${plural(others, "row")} of another agent: its model, prompt or schema differs. They stay as they are. Run them again with \`--redo changed\`, or choose another file and compare the two.`,
+      );
+    }
+  }
+
+  /**
+   * Resolves to the row's stop if it is done.
+   * @throws {BadInput} For a row that cannot be run.
+   */
+  async read(source: Selected): Promise<Row | Stop> {
+    if ("fault" in source) throw new BadInput(source.fault);
+    const { position } = source;
+    const json = rowToJson(source.row);
+    const [id, digest] = [this.#identify(source), fingerprintOf(json)];
+    const status = await this.#statusOf(source, id, digest);
+    if (position === this.#firstStored) this.#warnOfOtherIds(id);
+    if (typeof status === "string") return status;
+    return {
+      id,
+      attempt: this.stored.results.nextAttempt(id),
+      row: digest,
+      json,
+      position,
+      from: undefined,
+      ...status,
+    };
+  }
+
+  #identify({ row, where, position }: Selected & { row: unknown }): string {
+    if (this.#idColumn === undefined) this.#idColumn = findColumn(row, "id") ?? null;
+    if (this.#idColumn === null) return String(position);
+    const id = idOf(row, this.#idColumn);
+    const first = this.#seen.get(id);
+    if (first) throw new BadInput(`The id ${JSON.stringify(id)} is a duplicate: ${first} has it too.`);
+    this.#seen.set(id, where);
+    return id;
+  }
+
+  async #statusOf(
+    { row, where }: Selected & { row: unknown },
+    id: string,
+    digest: string,
+  ): Promise<Stop | { task: Task; from?: Checkpoint }> {
+    const { results, checkpoints, redo } = this.stored;
+    const entry = results.entries.get(id);
+    const unfinished = checkpoints.rows.get(id);
+    const line = entry && !unfinished ? results.read(entry) : undefined;
+    const record = unfinished?.checkpoint ?? line?.run;
+    if (!record) return { task: await this.#toTask(row) };
+
+    const isRedone = line && entry && redo.includes(entry);
+    const isRedoneIfChanged = line && entry && redo.includesIfChanged(entry);
+    const doneWith = line && !entry?.isTransient && !isRedone ? line.run.stop : undefined;
+    const isSameRow = digest === (unfinished?.row ?? fingerprintOf(JSON.stringify(line?.row ?? null)));
+    if (doneWith && isSameRow && !isRedoneIfChanged) return doneWith;
+
+    const task = await this.#toTask(row);
+    // A change that the model would not see, such as a corrected label, leaves the run as good as it was.
+    const isSameTask = isSameRow || beginsWith(record, task);
+    if (!isSameTask && this.#idColumn === null) {
+      throw new Error(
+        `The input has changed: ${where} is not the row that the results know as number ${id}. Put the rows back in their order, or choose another output file.`,
+      );
+    }
+    if (isRedone || (isRedoneIfChanged && !this.identity.made(line, task))) return { task };
+    if (isSameTask) return doneWith ?? { task, from: record };
+    if (!doneWith) return { task };
+    throw new BadInput(
+      `The row has changed since it was run as ${JSON.stringify(id)}. To run it, give it a new id, or redo the changed rows.`,
+    );
+  }
+
+  #warnOfOtherIds(id: string): void {
+    const { results, checkpoints } = this.stored;
+    if (results.entries.has(id) || checkpoints.rows.has(id)) return;
+    this.options.onNotice?.(
+      `${this.options.out} has results, but none with the id ${JSON.stringify(id)}. If its rows had other ids, stop now, or they are paid for again.`,
+    );
+  }
+}

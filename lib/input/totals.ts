@@ -1,0 +1,27 @@
+import { isObject } from "../base/json.js";
+import type { Source } from "../dataset/sources.js";
+import { nameOf } from "./text.js";
+
+const TOTAL = /^((grand|sub)[ -]?)?(totals?|sum)\s*:?$/i;
+const NUMBER_OR_BLANK = /^[\p{Sc}\d\s.,'%()+-]*$/u;
+
+/** A spreadsheet often ends in a row that holds the word Total and some sums, and that is no task. */
+function looksLikeTotals(row: unknown): boolean {
+  const cells = Object.values(isObject(row) ? row : {}).map((cell) => String(cell ?? "").trim());
+  return (
+    cells.some((cell) => TOTAL.test(cell)) && cells.every((cell) => TOTAL.test(cell) || NUMBER_OR_BLANK.test(cell))
+  );
+}
+
+export async function* warningOfTotals(
+  path: string,
+  sources: AsyncIterable<Source>,
+  onNotice?: (text: string) => void,
+): AsyncGenerator<Source> {
+  let last: Source | undefined;
+  for await (last of sources) yield last;
+  if (last && "row" in last && looksLikeTotals(last.row))
+    onNotice?.(
+      `${nameOf(path)}, ${last.where}: This last row looks like a spreadsheet's totals. Remove it, or it is run like any other.`,
+    );
+}
