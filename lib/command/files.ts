@@ -1,5 +1,4 @@
-import { existsSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { messageOf } from "../base/text.js";
 import { escapeControlCharacters } from "../report/terminal.js";
 import { Results } from "../store/results.js";
@@ -28,7 +27,7 @@ export async function importFile(path: string): Promise<Record<string, unknown>>
   if (!existsSync(path)) throw new Error(`There is no file ${path}.`);
   const { createJiti } = await import("jiti");
   return createJiti(import.meta.url, { interopDefault: false })
-    .import<Record<string, unknown>>(resolve(path))
+    .import<Record<string, unknown>>(realpathSync(path))
     .catch((cause) => {
       throw new Error(`${path} could not be loaded: ${messageOf(cause)}`, { cause });
     });

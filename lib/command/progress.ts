@@ -1,8 +1,8 @@
 import { plural } from "../base/text.js";
 import type { DatasetProgress, DatasetResult } from "../dataset/types.js";
-import { mostFirst } from "../report/counter.js";
 import { dollars, number } from "../report/format.js";
 import { escapeControlCharacters } from "../report/terminal.js";
+import { mostFirst } from "../results/counter.js";
 
 const REDRAW_MS = 250;
 const PLAIN_LINE_MS = 5000;

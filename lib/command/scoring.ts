@@ -3,7 +3,7 @@
 import { plural, truncate } from "../base/text.js";
 import { cellOf, findColumn, listColumns } from "../dataset/columns.js";
 import { hasPayload } from "../record/run.js";
-import { DEFAULT_FIELD, payloadField } from "../report/summary.js";
+import { DEFAULT_FIELD, payloadField } from "../results/field.js";
 import { type GoldSource, goldMatcher, isLabel } from "../results/gold.js";
 import type { Scorer, Scoring } from "../results/judge.js";
 import { findLine, idColumnsOf, linesOf } from "../results/read.js";

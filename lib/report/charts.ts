@@ -1,6 +1,6 @@
 // A report's bar charts, which the terminal and the page each draw in their own way.
 
-import { mostFirst } from "./counter.js";
+import { mostFirst } from "../results/counter.js";
 import { number } from "./format.js";
 import type { Report } from "./report.js";
 

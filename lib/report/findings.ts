@@ -1,6 +1,6 @@
 import { plural } from "../base/text.js";
 import { hasPayload, type Run, type Stop } from "../record/run.js";
-import type { Counter } from "./counter.js";
+import type { Counter } from "../results/counter.js";
 
 /** Something in a set of runs that needs attention. */
 export interface Finding {

@@ -1,9 +1,8 @@
-import { isObject, valueAt } from "../base/json.js";
 import { assert, assertOptions, assertType } from "../base/misuse.js";
-import { truncate } from "../base/text.js";
 import { hasPayload, type Run, type Stop, type Usage } from "../record/run.js";
 import { addUsage, NO_USAGE, totalInput } from "../record/usage.js";
-import { Counter } from "./counter.js";
+import { Counter } from "../results/counter.js";
+import { DEFAULT_FIELD, payloadValue } from "../results/field.js";
 import { type Finding, findingsOf, isSuccess, type Symptom, symptomsOf } from "./findings.js";
 import { knownCostOf, type ModelSummary, ModelTally } from "./models.js";
 
@@ -41,9 +40,6 @@ export interface Summary {
   /** What needs attention, each with its fix, the largest first. */
   readonly findings: Finding[];
 }
-
-export const DEFAULT_FIELD = "status";
-export const MAX_LABEL_LENGTH = 200;
 
 /**
  * Counts how runs ended, and says in words what needs attention. It holds no run, so a generator of any length will do.
@@ -122,20 +118,6 @@ export class SummaryTally {
       findings: findingsOf(this.#stops, this.#symptoms),
     };
   }
-}
-
-/** A payload's field. A scalar payload is its own only field. */
-export function payloadField(run: Run, by: string): unknown {
-  if (!hasPayload(run)) return undefined;
-  const { payload } = run;
-  return isObject(payload) || Array.isArray(payload) ? valueAt(payload, by.split(".")) : payload;
-}
-
-/** A payload's field as short text. */
-export function payloadValue(run: Run, by: string): string | undefined {
-  const value = payloadField(run, by);
-  if (value === undefined) return undefined;
-  return truncate(typeof value === "object" ? JSON.stringify(value) : String(value), MAX_LABEL_LENGTH);
 }
 
 /** By nearest rank, so it is always a value that occurred. */

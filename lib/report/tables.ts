@@ -3,8 +3,8 @@
 import { truncate } from "../base/text.js";
 import type { Accuracy } from "../results/accuracy.js";
 import type { Comparison } from "../results/compare.js";
+import { Counter, mostFirst } from "../results/counter.js";
 import type { Group } from "../results/group.js";
-import { Counter, mostFirst } from "./counter.js";
 import { dollars, number, percent, range } from "./format.js";
 import type { Report } from "./report.js";
 

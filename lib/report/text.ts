@@ -3,12 +3,12 @@
 import { truncate } from "../base/text.js";
 import { hasPayload, type Run } from "../record/run.js";
 import type { Comparison } from "../results/compare.js";
+import { payloadValue } from "../results/field.js";
 import type { Verdict } from "../results/judge.js";
 import type { ResultLine } from "../store/results.js";
 import { type Bars, barCharts } from "./charts.js";
 import { describeSpend, describeVerdict, number, percent } from "./format.js";
 import type { Report } from "./report.js";
-import { payloadValue } from "./summary.js";
 import { comparisonTable, reportTables } from "./tables.js";
 import { alignColumns, escapeControlCharacters, oneLine, paint } from "./terminal.js";
 import { comparisonFacts, totalFacts } from "./totals.js";

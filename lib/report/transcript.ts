@@ -79,7 +79,7 @@ function describeBlock(block: Block, role: string, callIds: Set<string>): Transc
 }
 
 function describeDecision(turn: Turn): TranscriptLine[] {
-  const { discarded, rejected, repairs = [], decision, reason, finalCall, summary, message } = turn;
+  const { discarded, rejected, repairs = [], decision, reason, finalCall, summary, text, message } = turn;
   const lines: TranscriptLine[] = repairs.map(({ path, slip }) => ({
     label: "repaired",
     text: `${path || "the result"}: ${slip}`,
@@ -87,10 +87,9 @@ function describeDecision(turn: Turn): TranscriptLine[] {
   }));
   if (discarded) {
     const content = discarded.flatMap((block) => describeBlock(block, "assistant", new Set())).map(({ text }) => text);
-    if (summary && reason === undefined) lines.push({ label: "summary", text: content.join(" "), tone: "quiet" });
-    else lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
-  } else if (message === undefined && !finalCall && !summary)
-    lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
+    lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
+  } else if (summary) lines.push({ label: "summary", text: text ?? "", tone: "quiet" });
+  else if (message === undefined && !finalCall) lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
   if (decision === "defer")
     lines.push({ label: "deferred", text: "The finish came beside other calls.", tone: "quiet" });
   if (rejected && finalCall) lines.push({ label: "model", text: JSON.stringify(rejected.input) });

@@ -1,8 +1,8 @@
 // Accuracy, precision, recall and confusions, from the matches of many runs.
 
 import { truncate } from "../base/text.js";
-import { Counter, mostFirst } from "../report/counter.js";
-import { MAX_LABEL_LENGTH } from "../report/summary.js";
+import { Counter, mostFirst } from "./counter.js";
+import { MAX_LABEL_LENGTH } from "./field.js";
 import type { GoldMatcher, Match } from "./gold.js";
 import { type Interval, Mean } from "./statistics.js";
 

@@ -2,8 +2,8 @@
 
 import { foldCase, isBlank, messageOf } from "../base/text.js";
 import { hasPayload, type Run } from "../record/run.js";
-import { payloadField } from "../report/summary.js";
 import type { ResultLine } from "../store/results.js";
+import { payloadField } from "./field.js";
 import { assertReadable, canonical, parseList, splitList } from "./spelling.js";
 
 export interface GoldSource {

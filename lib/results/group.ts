@@ -1,5 +1,5 @@
 import type { Run, Stop } from "../record/run.js";
-import { Counter } from "../report/counter.js";
+import { Counter } from "./counter.js";
 import type { Verdict } from "./judge.js";
 import { type Interval, Mean } from "./statistics.js";
 

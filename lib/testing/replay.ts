@@ -25,7 +25,7 @@ import { exchangesOf } from "./rerun.js";
  *
  * @param recording HTTP exchanges; or a stored result, as an object or as JSON, whose replies are then given again.
  * @example
- * const again = await agent.run(stored.input, { client: replayClient(stored) });
+ * const again = await agent.run("Where is order A1?", { client: replayClient(stored) });
  */
 export function replayClient(
   recording: readonly Exchange[] | Run | string,

@@ -1,4 +1,4 @@
-// npm run test:data -- FOLDER: checks finial against recorded Claude traffic and real schemas, which the repository does not hold.
+// npm run test:data -- FOLDER: checks finial against recorded traffic and real schemas, which the repository does not hold.
 
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -7,7 +7,7 @@ import { startVitest } from "vitest/node";
 const folder = process.argv[2];
 if (!folder || !existsSync(join(folder, "recorded.jsonl"))) {
   console.error(
-    "Usage: npm run test:data -- FOLDER\nThe folder holds recorded.jsonl, schemas.jsonl, questions.jsonl and tickets.csv.",
+    "Usage: npm run test:data -- FOLDER\nThe folder holds recorded.jsonl, recorded-openai.jsonl, schemas.jsonl, questions.jsonl and tickets.csv.",
   );
   process.exit(2);
 }

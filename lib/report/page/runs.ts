@@ -2,12 +2,12 @@
 
 import { plural, truncate } from "../../base/text.js";
 import type { Run } from "../../record/run.js";
+import { payloadValue } from "../../results/field.js";
 import { lineOf } from "../../results/read.js";
 import type { Results } from "../../store/results.js";
 import { isSuccess } from "../findings.js";
 import { describeSpend, describeVerdict, number } from "../format.js";
 import type { Report, RowOutcome } from "../report.js";
-import { payloadValue } from "../summary.js";
 import { promptOf, toTranscript } from "../transcript.js";
 import { Filter, SEARCH_BOX } from "./filters.js";
 import { html, type Markup } from "./html.js";

@@ -1,0 +1,46 @@
+import { replayClient } from "finial/testing";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { at, finish, lookup, OK, shop, stored, TRANSPORTS } from "../support/shop.ts";
+
+const WRONG = { status: "done", answer: "Done." };
+const gist = ({ stop, payload, steps, usage, messages, calls, partial, rejected, turns }) =>
+  stored({ stop, payload, steps, usage, messages, calls, partial, rejected, turns: turns.map(({ reason }) => reason) });
+
+describe.each(TRANSPORTS)("a stored result is given again under %s", (transport) => {
+  test.each([
+    ["tools and a rejection", [["Let me look.", lookup()], finish(WRONG), finish()], {}],
+    ["prose", [lookup(), "It has shipped."], {}],
+    ["a reply that was cut off", [at("max_tokens", "It h"), finish()], {}],
+    ["a refusal", [at("refusal", "I can")], {}],
+    ["an error", [lookup(), { status: 400, message: "No." }], {}],
+    ["the format exit", [lookup(), JSON.stringify(WRONG), JSON.stringify(OK)], { exit: "format" }],
+    ["a final call", [lookup(), "Done.", JSON.stringify(WRONG), JSON.stringify(OK)], { exit: "final_call" }],
+    ["a wrapped final call", ["Done.", '{"result":["a"]}'], { exit: "final_call", finish: z.array(z.string()) }],
+    [
+      "a summary",
+      ({ messages }, index) =>
+        /summar/i.test(JSON.stringify(messages.at(-1))) && messages.length > 3
+          ? "So far, orders were looked up."
+          : index < 8
+            ? lookup(`A${index}`)
+            : finish(),
+      { compact: { atTokens: 1500 }, lookup: { run: () => "shipped ".repeat(150) } },
+    ],
+  ])("with %s", async (name, script, options) => {
+    const { go } = shop(script, { ...options, transport });
+    const run = await go();
+    expect(run.turns.some(({ summary }) => summary)).toBe(name === "a summary");
+    expect(gist(await go({ client: replayClient(JSON.stringify(run)) }))).toEqual(gist(run));
+  });
+});
+
+test("a changed schema meets the same replies", async () => {
+  const run = await shop([finish(WRONG)], { limits: { rejections: 0 } }).go();
+  const { go } = shop([], { finish: z.object({ status: z.enum(["done"]), answer: z.string() }) });
+  expect([run.stop, (await go({ client: replayClient(run) })).payload]).toEqual(["invalid_finish", WRONG]);
+});
+
+test("a dataset's line is refused, with what to pass instead", () => {
+  expect(() => replayClient({ id: "a", run: {} })).toThrow("pass its `run`");
+});
