@@ -2,6 +2,7 @@
 
 import { formatPath, isObject, jsonClone, valueAt, wellFormed } from "../base/json.js";
 import { assert, assertOneOf, assertOptions, assertType, Misuse } from "../base/misuse.js";
+import { shareClass } from "../base/shared.js";
 import { messageOf } from "../base/text.js";
 import { childDriver } from "../loop/driver.js";
 import { sessionOf } from "../loop/execute.js";
@@ -47,7 +48,11 @@ export interface Task {
 }
 
 /** An input that the agent cannot take. */
-export class BadInput extends Misuse {}
+export class BadInput extends Misuse {
+  static {
+    shareClass("BadInput", BadInput);
+  }
+}
 
 /** `content` stands in for what the agent's own `prompt` would render. */
 export async function toTask({ input: schema, prompt }: Definition, input: unknown, content?: string): Promise<Task> {

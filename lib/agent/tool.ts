@@ -1,4 +1,5 @@
 import { assert, assertAmount, assertCount, assertOptions, assertType } from "../base/misuse.js";
+import { shared } from "../base/shared.js";
 import type { PlannedTool, ToolContext } from "../loop/plan.js";
 import { TOOL_NAME } from "../record/sendable.js";
 import { toContract } from "../schema/contract.js";
@@ -63,7 +64,8 @@ const SHARED_OPTIONS = [
 ];
 const OPTIONS = [...SHARED_OPTIONS, "run", "context", "timeoutMs", "idempotent", "needsApproval"];
 
-const planned = new WeakMap<object, PlannedTool>();
+// Shared, because before Zod 4.1.13 only the copy of Zod that made a schema knows its descriptions.
+const planned = shared("tools", () => new WeakMap<object, PlannedTool>());
 
 /**
  * Defines a tool that is answered from outside the run.

@@ -1,7 +1,12 @@
+import { shareClass } from "../base/shared.js";
 import type { UnfinishedRun } from "../record/run.js";
 
 /** Thrown by `agent.invoke` when the run has no payload. Nothing is lost: `run` can be stored or resumed. */
 export class UnfinishedRunError extends Error {
+  static {
+    shareClass("UnfinishedRunError", UnfinishedRunError);
+  }
+
   override readonly name = "UnfinishedRunError";
   /** The whole result, with its `stop`, transcript and usage. */
   declare readonly run: UnfinishedRun;

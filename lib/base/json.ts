@@ -1,3 +1,5 @@
+import { isLiteral } from "./shared.js";
+
 export type JsonObject = Record<string, unknown>;
 export type Path = readonly PropertyKey[];
 
@@ -11,7 +13,7 @@ export function isObject(value: unknown): value is JsonObject {
 /** A list or an object literal, as opposed to a scalar or an instance of some class. */
 function isPlainData(value: unknown): value is JsonObject {
   if (typeof value !== "object" || value === null) return false;
-  return Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
+  return Array.isArray(value) || isLiteral(value);
 }
 
 export function isTooDeep(value: unknown, room: number = MAX_DEPTH): boolean {

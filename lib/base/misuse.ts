@@ -1,7 +1,12 @@
 import { isObject } from "./json.js";
+import { shareClass } from "./shared.js";
 
 /** A mistake in the calling program: the one kind of error that is thrown and not reported as a stop. */
-export class Misuse extends TypeError {}
+export class Misuse extends TypeError {
+  static {
+    shareClass("Misuse", Misuse);
+  }
+}
 
 export function assert(condition: unknown, message: string): asserts condition {
   if (!condition) throw new Misuse(message);

@@ -1,9 +1,45 @@
 // A program can load finial more than once: as ESM and as CommonJS, or as the command and as an agent file's import.
-// What one copy makes must work with the other.
+// What one copy makes must work with the other. Jest also runs it in a sandbox with built-in classes of its own, while
+// `fetch`, `fs` and `structuredClone` go on making Node's.
 
 /** One value for all copies. */
 export function shared<T>(name: string, make: () => T): T {
   const key = Symbol.for(`finial.${name}`);
   if (!(key in globalThis)) Object.defineProperty(globalThis, key, { value: make() });
   return Reflect.get(globalThis, key);
+}
+
+/** Makes `instanceof` hold for the instances of every copy of a class. The name is given, since minifiers change it. */
+export function shareClass(name: string, type: abstract new (...args: never[]) => object): void {
+  const brand = Symbol.for(`finial.class.${name}`);
+  Object.defineProperty(type.prototype, brand, { value: true });
+  Object.defineProperty(type, Symbol.hasInstance, {
+    value(this: object, value: unknown): boolean {
+      // A subclass inherits this method, and must not claim its parent's instances.
+      return this === type ? brand in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}
+
+function tagOf(value: unknown): string | undefined {
+  return typeof value === "object" ? Object.prototype.toString.call(value) : undefined;
+}
+
+/** `instanceof Error`, for any realm. */
+export function isError(value: unknown): value is Error {
+  const tag = tagOf(value);
+  return value instanceof Error || tag === "[object Error]" || tag === "[object DOMException]";
+}
+
+/** `instanceof Map` or `Set`, for any realm. */
+export function isMapOrSet(value: unknown): value is Map<unknown, unknown> | Set<unknown> {
+  const tag = tagOf(value);
+  return value instanceof Map || value instanceof Set || tag === "[object Map]" || tag === "[object Set]";
+}
+
+/** Whether an object's prototype is the `Object.prototype` of any realm. */
+export function isLiteral(value: object): boolean {
+  const parent: object | null = Object.getPrototypeOf(value);
+  if (parent === Object.prototype) return true;
+  return parent !== null && Object.getPrototypeOf(parent) === null && Object.hasOwn(parent, "isPrototypeOf");
 }

@@ -34,11 +34,11 @@ export async function pollBatch(
         return signal.aborted ? undefined : outcomes;
       }
     } catch (thrown) {
-      const { status, retryable } = toFailure(thrown).error;
+      const { name, status, retryable } = toFailure(thrown).error;
       // The API no longer has it, so every request in it counts as missing.
       if (status === 404) return new Map();
       // A body that breaks off has no status, and is worth another try.
-      const brokeOff = thrown instanceof SyntaxError || (hasEnded && status === undefined && !retryable);
+      const brokeOff = name === "SyntaxError" || (hasEnded && status === undefined && !retryable);
       const mayRetry = brokeOff ? ++breaks < MAX_BREAKS : retryable;
       if (!mayRetry && !signal.aborted) throw thrown;
     }

@@ -1,6 +1,6 @@
 // Runs one call of one tool.
 
-import { shared } from "../base/shared.js";
+import { isError, shared } from "../base/shared.js";
 import { messageOf, truncate } from "../base/text.js";
 import { onAbort, setTimer } from "../base/waiting.js";
 import { calling } from "../base/wording.js";
@@ -58,7 +58,7 @@ async function runTool(ready: ReadyCall, about: ToolContext): Promise<Answer> {
   let returned: unknown;
   try {
     returned = await tool.run?.(checked.value, about);
-    if (returned instanceof Error) throw returned;
+    if (isError(returned)) throw returned;
   } catch (thrown) {
     return failedCall(use, calling.failed(describe(thrown)));
   }

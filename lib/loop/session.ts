@@ -1,6 +1,7 @@
 // A run while it is alive: its state, and its ties to the caller, which are never stored.
 
 import { deepFreeze } from "../base/json.js";
+import { shareClass } from "../base/shared.js";
 import { onAbort, setTimer } from "../base/waiting.js";
 import type { Reply, System } from "../model/provider.js";
 import type { Checkpoint, Ending } from "../record/run.js";
@@ -32,7 +33,11 @@ export interface Settings {
 export type Halt = "deadline" | "interrupted";
 
 /** Carries the error of a user's callback out of the loop. */
-export class CallbackError extends Error {}
+export class CallbackError extends Error {
+  static {
+    shareClass("CallbackError", CallbackError);
+  }
+}
 
 export async function invokeCallback<T>(name: string, callback: () => T): Promise<Awaited<T>> {
   try {

@@ -1,6 +1,7 @@
 // How a call's outcome is written into the conversation.
 
 import { isObject, isTooDeep, type JsonObject } from "../base/json.js";
+import { isError, isMapOrSet } from "../base/shared.js";
 import { isBlank } from "../base/text.js";
 import { calling, rejection } from "../base/wording.js";
 import { type ResultPart, type ToolResult, type ToolUse, textsOf } from "./content.js";
@@ -45,8 +46,8 @@ export function toStoredResult(value: unknown): unknown {
 
 /** For values that JSON refuses, or writes as `{}` or `null` and so would misreport to the model. */
 function toJsonValue(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) return [...value];
-  if (value instanceof Error && Object.keys(value).length === 0) return String(value);
+  if (isMapOrSet(value)) return [...value];
+  if (isError(value) && Object.keys(value).length === 0) return String(value);
   return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
 }
 

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../../base/json.js";
+import { isError } from "../../base/shared.js";
 import { messageOf } from "../../base/text.js";
 import { classifyError, type ErrorRule } from "../failure.js";
 import type { Failure } from "../provider.js";
@@ -53,8 +54,8 @@ export function toFailure(thrown: unknown, sdk: object, isStreaming: boolean = f
   const implied = body ? (STATUS_BY_CODE.find(([pattern]) => pattern.test(codes))?.[1] ?? 500) : undefined;
   const known = [status, status_code, code].find((value) => Number(value) >= 400 && Number(value) < 600);
   // The package gives every error the name "Error", and an error inside a 200 is no Error at all.
-  const name = thrown instanceof Error ? thrown.constructor.name : "APIError";
-  const said = messageOf(thrown instanceof Error ? thrown : body);
+  const name = isError(thrown) ? thrown.constructor.name : "APIError";
+  const said = messageOf(isError(thrown) ? thrown : body);
   const advice = /^(400|422) .*\(no body\)/.test(said)
     ? NO_BODY_ADVICE
     : MISMATCHES.find(([text]) => text.test(said))?.[1];
