@@ -1,6 +1,6 @@
 // Node spends most of an import opening files, so lib/ is published as a few. `tsc` checks it and writes the types.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { build } from "rolldown";
 
@@ -13,7 +13,6 @@ const entries = [
   "dataset/index",
   "batch/index",
   "queue/index",
-  "command/main",
 ];
 
 // Two chunks make up the main import, so that reading results does not load the SDK.
@@ -28,16 +27,23 @@ const licence = Object.entries(BUNDLED)
   .map(([name, file]) => `/*! Contains ${name}.\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}*/`)
   .join("\n");
 
-await build({
-  input: Object.fromEntries(entries.map((entry) => [entry, `./lib/${entry}.ts`])),
-  external: (name) => !name.startsWith(".") && !isAbsolute(name) && !Object.hasOwn(BUNDLED, name),
-  transform: { target: "node20" },
-  output: {
-    dir: "dist",
-    cleanDir: true,
-    chunkFileNames: "chunks/[name].js",
-    codeSplitting: { groups },
-    banner: ({ name }) => (name === "agent" ? licence : ""),
-    minifyInternalExports: false,
-  },
-});
+const bundle = (names, output) =>
+  build({
+    input: Object.fromEntries(names.map((entry) => [entry, `./lib/${entry}.ts`])),
+    external: (name) => !name.startsWith(".") && !isAbsolute(name) && !Object.hasOwn(BUNDLED, name),
+    transform: { target: "node20" },
+    output: {
+      cleanDir: true,
+      chunkFileNames: "chunks/[name].js",
+      codeSplitting: { groups },
+      banner: ({ name }) => (name === "agent" ? licence : ""),
+      minifyInternalExports: false,
+      ...output,
+    },
+  });
+
+// The command is ESM alone. Only it may use `import()`, which Jest refuses, or a package that cannot be required.
+await bundle([...entries, "command/main"], { dir: "dist" });
+await bundle(entries, { dir: "dist/cjs", format: "cjs", strict: true });
+// Tells Node and TypeScript that the .js and .d.ts files below it are CommonJS.
+writeFileSync("dist/cjs/package.json", `${JSON.stringify({ type: "commonjs", sideEffects: false })}\n`);
