@@ -53,3 +53,31 @@ test.each([
   expect((await node(at("node_modules/.bin/finial"), ...args)).code).toBe(0);
   expect(linesOf(at("out.jsonl"))).toMatchObject([{ id: "T1", run: { stop: "finish" } }]);
 });
+
+test.each(["zod@4", "zod@3"])("beside %s, CommonJS runs under Jest, compiles and mixes with ESM", async (zod) => {
+  const at = scratch();
+  at("package.json", "{}");
+  const packages = ["@anthropic-ai/sdk", zod, "openai", "bullmq@6", "jest", "typescript@5", "@types/node@20"];
+  npm(at(""), "install", SOURCES.tarball(at("")), ...packages);
+  const copy = (name, as = name) => at(as, textOf(`spec/integration/consumer/${name}`));
+  const passes = async (...args) => {
+    const { code, stdout, stderr } = await launch(process.execPath, args).ended;
+    expect(code, stdout + stderr).toBe(0);
+  };
+
+  copy("jest.cjs", "agent.test.js");
+  await passes(at("node_modules/jest/bin/jest.js"), "--config", at("package.json"));
+  await passes(copy("formats.mjs"));
+
+  // Unlike nodenext, node16 refuses to require ESM. `commonjs` resolves as node10, as most NestJS projects do.
+  const tsc = [
+    at("node_modules/typescript/bin/tsc"),
+    "--strict",
+    "--declaration",
+    "--skipLibCheck",
+    "--target",
+    "es2021",
+  ];
+  await passes(...tsc, "--module", "node16", copy("types.cts"));
+  await passes(...tsc, "--module", "commonjs", copy("types.cts", "nest.ts"));
+});
