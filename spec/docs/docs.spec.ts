@@ -44,7 +44,8 @@ test("the test in the docs passes", async () => {
 });
 
 test("the code on every page compiles", async () => {
-  for (const page of PAGES)
+  // Each recipe is a module of its own, which recipes.spec.ts compiles.
+  for (const page of PAGES.filter((page) => page !== "docs/recipes.md"))
     extract(`${basename(page, ".md")}.mts`, (page === "README.md" ? "" : TRIAGE + TAKEN_AS_GIVEN) + codeOf(page));
   const project = extract(
     "tsconfig.json",
