@@ -4,7 +4,7 @@ import { wellFormed } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
 import { messageOf } from "../base/text.js";
 import type { Model, Plan } from "../loop/plan.js";
-import type { Client } from "../model/client.js";
+import { type Client, SERVES_ALL } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
 import { apiOf } from "../model/providers.js";
 import type { Declare } from "./declare.js";
@@ -47,7 +47,9 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
     names: [model, ...fallbacks.map((entry) => entry.model)],
     forRun: (client, name = model) => [
       { ...prepare(client, { model: name }), client },
-      ...fallbacks.map((entry) => ({ ...prepare(client, entry), client: entry.client ?? client })),
+      ...fallbacks
+        .map((entry) => (SERVES_ALL in client ? { model: entry.model, on: entry.on } : entry))
+        .map((entry) => ({ ...prepare(client, entry), client: entry.client ?? client })),
     ],
   };
 }

@@ -1,5 +1,6 @@
 // The options that say what is right, which `report` and `show` share.
 
+import { isObject } from "../base/json.js";
 import { plural, truncate } from "../base/text.js";
 import { cellOf, findColumn, listColumns } from "../dataset/columns.js";
 import { hasPayload } from "../record/run.js";
@@ -42,10 +43,13 @@ export async function toScoring(results: Results, flags: Flags): Promise<Scoring
   return { by, scorer, gold: goldMatcher({ column, by, labelOf }, linesOf(results)) };
 }
 
-/** The payload's own spelling of the field. */
+/** The payload's own spelling of the field. Labels go with its only field, if it has no other. */
 function toField(results: Results, flags: Flags): string {
   const example = findLine(results, ({ run }) => hasPayload(run))?.run.payload;
-  const asked = flags.by ?? DEFAULT_FIELD;
+  const fields = isObject(example) ? Object.keys(example) : [];
+  const hasDefault = (): boolean => !!findLine(results, ({ run }) => payloadField(run, DEFAULT_FIELD) !== undefined);
+  const only = flags.gold !== undefined && fields.length === 1 && !hasDefault() ? fields[0] : undefined;
+  const asked = flags.by ?? only ?? DEFAULT_FIELD;
   const by = findColumn(example, asked) ?? asked;
   const isNeeded = example !== undefined && (flags.by ?? flags.gold) !== undefined;
   if (isNeeded && !findLine(results, ({ run }) => payloadField(run, by) !== undefined))

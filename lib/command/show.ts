@@ -17,7 +17,7 @@ finial show RESULTS --wrong --gold COLUMN [options]
 Prints the last run of one row, turn by turn. Or lists rows, one a line, with tabs between
 the id, the stop, the value, the verdict and the start of the prompt.
 
-  --stop STOP,...     list the rows that ended with these stops
+  --stop STOP,...     list the rows that ended with these stops, or with \`failed\` those without a payload
   --wrong             list the rows that are wrong, by --gold or --score
 ${SCORING_HELP}
   --json              print the stored lines instead`;
@@ -26,7 +26,7 @@ export async function run(args: string[]): Promise<number> {
   const options = { ...SCORING_FLAGS, stop: { ...TEXT, multiple: true }, wrong: SWITCH, json: SWITCH } as const;
   const flags = parse(args, ["RESULTS"], options, "ID");
   const { RESULTS, ID, wrong, json } = flags;
-  const stops = toStops("stop", flags.stop, STOPS);
+  const stops = toStops("stop", flags.stop, [...STOPS, "failed"] as const);
   if (ID === undefined && !stops && !wrong)
     throw new CommandLineError("Missing ID. Or list rows with --stop or --wrong.");
   if (ID !== undefined && (stops || wrong))
@@ -42,7 +42,8 @@ export async function run(args: string[]): Promise<number> {
     }
     let [listed, unlabelled] = [0, 0];
     for (const entry of results.entries.values()) {
-      if (stops && !stops.includes(entry.stop)) continue;
+      const isListed = stops?.some((stop) => (stop === "failed" ? !entry.hasAnswer : stop === entry.stop)) ?? true;
+      if (!isListed) continue;
       const line = results.read(entry);
       const verdict = await judge(scoring, line);
       if (wrong && !verdict) unlabelled++;

@@ -38,6 +38,9 @@ export function batchingOf(client: Client): Batching | undefined {
   return Reflect.get(client, BATCHING);
 }
 
+/** Marks a client that holds a whole run's replies, and so answers for the fallbacks too, whatever their own clients. */
+export const SERVES_ALL: unique symbol = Symbol.for("finial.servesAll");
+
 /** A client of another API than the Messages API. An agent that has one takes that API's fields as `params`. */
 export interface OtherApiClient extends Client {
   /** Never set: it only carries the type. */

@@ -144,6 +144,6 @@ export function withWrongAnswers(findings: Finding[], runs: number): Finding[] {
   if (runs <= (findings[0]?.runs ?? 0)) return findings;
   const message = `${plural(runs, "run")} gave a valid but wrong answer. That is the commonest failure here.`;
   const mend =
-    "List them with `finial show --wrong`. Where two labels are confused, say in the prompt how they differ.";
+    "List them with `finial show RESULTS --wrong` and the options that scored them here. Where two labels are confused, say in the prompt how they differ.";
   return [{ kind: "wrong_answer", runs, message, mend }, ...findings];
 }

@@ -4,7 +4,7 @@ import { isObject, valueAt } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { plural } from "../base/text.js";
 import { MessageBuilder } from "../model/anthropic/stream.js";
-import type { Request } from "../model/client.js";
+import { type Request, SERVES_ALL } from "../model/client.js";
 import { parseRun } from "../record/parse.js";
 import type { Run } from "../record/run.js";
 import {
@@ -17,7 +17,7 @@ import {
   testClient,
   type WireMessage,
 } from "./http.js";
-import { exchangesOf } from "./rerun.js";
+import { replyAs } from "./rerun.js";
 
 /**
  * A real SDK client that gives recorded replies in order. A reply that was recorded whole can be streamed, and a
@@ -35,17 +35,19 @@ export function replayClient(
     Array.isArray(recording) || typeof recording === "string" || valueAt(recording, ["version"]),
     "replayClient() takes a list of exchanges, each `{ status, response }` or `{ status, sse }`, or a stored result. Of a dataset's line, pass its `run`.",
   );
-  const exchanges: readonly (Exchange | ((request: Request) => Exchange))[] = Array.isArray(recording)
-    ? recording
-    : exchangesOf(parseRun(recording));
-  let taken = 0;
+  if (Array.isArray(recording)) {
+    const exchanges = recording.values();
+    return serve(() => exchanges.next().value, options);
+  }
+  return Object.assign(serve(replyAs(parseRun(recording)), options), { [SERVES_ALL]: true });
+}
+
+function serve(next: (request: Request) => Exchange | undefined, options: TestClientOptions): TestClient {
+  let served = 0;
   return testClient(async (request) => {
-    const next = exchanges[taken++];
-    const exchange = typeof next === "function" ? next(request) : next;
-    assert(
-      exchange,
-      `The recording ran out after ${plural(exchanges.length, "exchange")}, and the run asked for another.`,
-    );
+    const exchange = next(request);
+    assert(exchange, `The recording ran out after ${plural(served, "exchange")}, and the run asked for another.`);
+    served++;
     const { status = 200, response, sse } = exchange;
     if (sse !== undefined) return request.stream ? sseResponse(sse) : jsonResponse(await assemble(sse));
     const isMessage = status === 200 && isObject(response) && Array.isArray(response.content);

@@ -3,25 +3,34 @@
 import { isObject, type JsonObject, valueAt } from "../base/json.js";
 import type { Request } from "../model/client.js";
 import { blocksOf, toolUses } from "../record/content.js";
-import type { Run, Turn } from "../record/run.js";
+import type { Run, RunError, Turn } from "../record/run.js";
 import { WRAPPER } from "../schema/wire.js";
 import type { Exchange } from "./http.js";
 
 /** Turns that a halt or the connection ended, and not the model. */
 const CUT_SHORT = ["broken_stream", "api_error", "deadline", "interrupted"];
 
-/** Each exchange is a function of its request, since an old record's final call can be rebuilt only with its format. */
-export function exchangesOf(run: Run): ((request: Request) => Exchange)[] {
-  const replies = run.turns
-    .filter(({ reason = "", discarded }) => !(discarded && CUT_SHORT.includes(reason)))
-    .map(
-      (turn) =>
-        (request: Request): Exchange => ({ response: toMessage(run, turn, request) }),
-    );
-  const { status = run.stop === "api_error" ? 500 : undefined, message } = run.error ?? {};
-  return status === undefined
-    ? replies
-    : [...replies, () => ({ status, response: { type: "error", error: { message } } })];
+const OUTAGE = { status: 529, message: "A fallback took over here." };
+
+/** Answers each request as the stored run's was answered. Gives undefined once there are no more replies. */
+export function replyAs(run: Run): (request: Request) => Exchange | undefined {
+  const { fallback, earlierTurns = 0 } = run.progress;
+  const replies = [...run.turns.entries()].filter(
+    ([, { reason = "", discarded }]) => !(discarded && CUT_SHORT.includes(reason)),
+  );
+  return (request) => {
+    const [index = Infinity, turn] = replies[0] ?? [];
+    // A failure that a fallback made good left no turn behind.
+    if (request.model === fallback?.from && request.model !== run.model && index >= earlierTurns)
+      return toError(OUTAGE);
+    replies.shift();
+    if (turn) return { response: toMessage(run, turn, request) };
+    return run.stop === "api_error" || run.error?.status ? toError(run.error) : undefined;
+  };
+}
+
+function toError({ status = 500, message }: Partial<RunError> = {}): Exchange {
+  return { status, response: { type: "error", error: { message } } };
 }
 
 function toMessage(run: Run, turn: Turn, request: Request): JsonObject {

@@ -2,6 +2,7 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { runDataset } from "finial/dataset";
+import { scriptedClient } from "finial/testing";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { finial, linesOf, sample, scratch } from "../support/files.ts";
@@ -90,6 +91,21 @@ describe("a changed agent", () => {
       { attempt: 2, run: { model: "claude-opus-5-6" } },
     ]);
   });
+});
+
+test("`show` lists the failed rows, and --gold finds a payload's only field", async () => {
+  const { start, out } = job();
+  const rows = [
+    { id: "a", text: "row", label: "billing" },
+    { id: "c", text: "chat", label: "billing" },
+  ];
+  const client = scriptedClient((request) =>
+    typeof script(request) === "string" ? "Hi." : finish({ team: "billing" }),
+  );
+  await start(rows, {}, { client, finish: z.object({ team: z.string() }) });
+  expect((await finial(["show", out, "--stop", "failed"])).stdout).toMatch(/^c\tend_turn_without_finish[^\n]*\n$/);
+  const { gold } = JSON.parse((await finial(["report", out, "--gold", "label", "--json"])).stdout);
+  expect(gold).toMatchObject({ labelled: 2, correct: 1 });
 });
 
 describe("finial run", () => {

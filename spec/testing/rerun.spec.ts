@@ -1,4 +1,4 @@
-import { replayClient } from "finial/testing";
+import { replayClient, scriptedClient } from "finial/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { at, finish, lookup, OK, shop, stored, TRANSPORTS } from "../support/shop.ts";
@@ -43,4 +43,26 @@ test("a changed schema meets the same replies", async () => {
 
 test("a dataset's line is refused, with what to pass instead", () => {
   expect(() => replayClient({ id: "a", run: {} })).toThrow("pass its `run`");
+});
+
+describe("an agent whose fallback has a client of its own", () => {
+  test.each([
+    ["an outage", [lookup(), { status: 529 }], undefined, [finish()]],
+    ["an outage of both", [lookup(), { status: 529 }], undefined, [{ status: 503 }]],
+    ["prose", ["It has shipped."], ["end_turn_without_finish"], [lookup(), finish()]],
+  ])("replays %s without asking that client", async (_, first, on, second) => {
+    const client = scriptedClient(second);
+    const { go } = shop(first, { fallback: [{ model: "claude-opus-5-6", client, on }] });
+    const run = await go();
+    const again = await go({ client: replayClient(run) });
+    expect([gist(again), again.model, again.costUsd]).toEqual([gist(run), "claude-opus-5-6", run.costUsd]);
+    expect(client.requests).toHaveLength(second.length);
+  });
+
+  test("does not let it hide a regression", async () => {
+    const run = await shop([finish()]).go();
+    const fallback = [{ model: "claude-opus-5-6", client: scriptedClient([finish()]), on: ["invalid_finish"] }];
+    const { go } = shop([], { fallback, verify: () => false, limits: { rejections: 0 } });
+    await expect(go({ client: replayClient(run) })).rejects.toThrow("ran out");
+  });
 });
