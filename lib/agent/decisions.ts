@@ -2,6 +2,7 @@
 
 import { deepEqual, isObject, jsonClone } from "../base/json.js";
 import { assert, Misuse } from "../base/misuse.js";
+import { isError } from "../base/shared.js";
 import { messageOf } from "../base/text.js";
 import type { Plan } from "../loop/plan.js";
 import { blocksOf, toolUses } from "../record/content.js";
@@ -80,6 +81,7 @@ export async function checkOrder(
       `${owner}: that call is in \`approvals\` too. Give it a result, or deny it.`,
     );
     assert(given !== undefined, `${owner} is undefined. Give the call's result.`);
+    assert(!isError(given), `${owner} is an Error, and a result counts as a success. Deny the call with the reason.`);
     const result = asJson(owner, () => toStoredResult(given));
     const earlier = past && (open?.results?.findLast((entry) => entry.id === id) ?? (past.ok ? past : undefined));
     if (past)

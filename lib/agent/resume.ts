@@ -80,8 +80,10 @@ export async function resume(
   if (message !== undefined) {
     state = new RunState(followUp(state, fresh, userMessage(message, "`message`")), plan.finishName);
   } else {
+    // A stream that broke before its usage came also makes the cost unknown, and no price would change that.
+    const lacksPrice = turns.some((turn) => turn.costUsd === undefined && totalTokens(turn.usage) > 0);
     assert(
-      costUsd !== undefined || totalTokens(usage) === 0 || !Number.isFinite(settings.limits.costUsd),
+      costUsd !== undefined || !lacksPrice || !Number.isFinite(settings.limits.costUsd),
       `\`limits.costUsd\` needs the price of ${record.model}, which this run did not have when it began.`,
     );
     if (progress.open?.kind === "calls") state.addDecisions(decisions);

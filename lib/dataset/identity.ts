@@ -6,7 +6,7 @@ import { deepEqual } from "../base/json.js";
 import { systemBlocks } from "../record/content.js";
 import { fingerprintOf } from "../record/fingerprint.js";
 import type { Checkpoint } from "../record/run.js";
-import type { AgentLabel, Entry, ResultLine } from "../store/results.js";
+import type { AgentLabel, Entry } from "../store/results.js";
 import type { DatasetOptions } from "./types.js";
 
 export class Identity {
@@ -36,10 +36,10 @@ export class Identity {
   }
 
   /** Exact where `seemsOwn` is quick: it goes by what the prompt renders, which a reformatted function does not change. */
-  made({ agent, run }: ResultLine, task: Task): boolean {
+  made(run: Checkpoint, agent: AgentLabel | undefined, task: Task): boolean {
     const isSameSetup = agent
       ? agent.digest.startsWith(this.#setup)
-      : `${run.model} ${run.fingerprint}` === this.#unlabelled;
+      : `${run.progress.fallback?.from ?? run.model} ${run.fingerprint}` === this.#unlabelled;
     return isSameSetup && beginsWith(run, task);
   }
 }

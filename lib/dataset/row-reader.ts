@@ -104,10 +104,9 @@ export class RowReader {
     if (!record) return { task: await this.#toTask(row) };
 
     const isRedone = line && entry && redo.includes(entry);
-    const isRedoneIfChanged = line && entry && redo.includesIfChanged(entry);
     const doneWith = line && !entry?.isTransient && !isRedone ? line.run.stop : undefined;
     const isSameRow = digest === (unfinished?.row ?? fingerprintOf(JSON.stringify(line?.row ?? null)));
-    if (doneWith && isSameRow && !isRedoneIfChanged) return doneWith;
+    if (doneWith && isSameRow && !redo.includesChanged) return doneWith;
 
     const task = await this.#toTask(row);
     // A change that the model would not see, such as a corrected label, leaves the run as good as it was.
@@ -117,9 +116,9 @@ export class RowReader {
         `The input has changed: ${where} is not the row that the results know as number ${id}. Put the rows back in their order, or choose another output file.`,
       );
     }
-    if (isRedone || (isRedoneIfChanged && !this.identity.made(line, task))) return { task };
+    if (isRedone || (redo.includesChanged && !this.identity.made(record, line?.agent, task))) return { task };
     if (isSameTask) return doneWith ?? { task, from: record };
-    if (!doneWith) return { task };
+    if (!doneWith && !hasBegunCalls(record)) return { task };
     throw new BadInput(
       `The row has changed since it was run as ${JSON.stringify(id)}. To run it, give it a new id, or redo the changed rows.`,
     );
@@ -132,4 +131,9 @@ export class RowReader {
       `${this.options.out} has results, but none with the id ${JSON.stringify(id)}. If its rows had other ids, stop now, or they are paid for again.`,
     );
   }
+}
+
+/** Starting such a run over would repeat them. */
+function hasBegunCalls({ calls, progress: { open } }: Checkpoint): boolean {
+  return calls.length > 0 || (open?.kind === "calls" && open.started.length > 0);
 }

@@ -23,14 +23,20 @@ export async function actOnCalls(session: Session): Promise<Ending | undefined> 
   const verdict = await checkFinishes(session, finishes, others.length > 0);
   if (!verdict || verdict.rejected) {
     const { prepared, pending } = await prepareAll(session, others);
+    // An external call with a result has had its effect, so it is answered whatever becomes of the others.
+    const given = prepared.filter(
+      (call) => isReady(call) && call.tool.external && !pending.some(({ id }) => id === call.use.id),
+    );
+    const isUntouched = state.openCalls.started.length === 0;
+    if (given.length > 0) await runGroup(session, given);
+    if (session.isSuspended) return undefined;
     if (pending.length > 0) {
       state.markPending(pending.map(({ id }) => id));
       return { stop: "needs_approval", pending };
     }
-    if (state.openCalls.started.length === 0) {
-      state.noteRepairs(prepared.filter(isReady).flatMap(({ checked }) => checked.repairs));
-    }
-    for (const group of plan.parallelTools ? [prepared] : prepared.map((call) => [call])) {
+    if (isUntouched) state.noteRepairs(prepared.filter(isReady).flatMap(({ checked }) => checked.repairs));
+    const rest = prepared.filter((call) => !given.includes(call));
+    for (const group of plan.parallelTools ? [rest] : rest.map((call) => [call])) {
       await runGroup(session, group);
       if (session.isSuspended) return undefined;
     }

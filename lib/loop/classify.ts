@@ -32,7 +32,7 @@ export function classify(
 ): Decision {
   const { turns } = state.current;
   const { stopReason, stopDetails, content, failure, narration = [] } = reply;
-  const texts = textsOf(content).filter((text) => !narration.includes(text));
+  const texts = withoutNarration(textsOf(content), narration);
   const hasCalls = toolUses(content).length > 0;
   const retry = (reason: string): Decision => ({ name: "retry", discardReason: reason });
   const stop = (stop: Stop): Decision => {
@@ -89,6 +89,14 @@ export function classifySummary(
     retryable: false,
   };
   return { name: "stop", discardReason: stop, open: { kind: "stop", ending: { stop, error } } };
+}
+
+/** Each piece of narration removes one text, since the answer may repeat it. */
+function withoutNarration(texts: string[], narration: readonly string[]): string[] {
+  return narration.reduce(
+    (rest, piece) => (rest.includes(piece) ? rest.toSpliced(rest.indexOf(piece), 1) : rest),
+    texts,
+  );
 }
 
 /** The turns that were discarded and asked again since the last one that was not. */

@@ -211,6 +211,7 @@ export class RunState {
     const { calls, progress } = this.#edit();
     const answers = new Map(this.openCalls.answers.map((answer) => [answer.id, answer]));
     const begun = new Set(this.openCalls.started.filter((id) => !this.#notInvoked.has(id)));
+    for (const { id } of this.openCalls.results ?? []) begun.add(id);
     const edits = new Map(this.openCalls.approvals.map(({ id, input }) => [id, input]));
     const all = this.openUses.map((use): Answer => {
       const answer =

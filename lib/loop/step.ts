@@ -135,9 +135,9 @@ function onFailure(session: Session, failure: Failure): Ending | undefined {
     state.replaceMessages(0, withoutBlocks(messages, isThinking));
     return undefined;
   }
-  // A summary loses less than a result that is dropped, so the loop tries that first.
-  const isRefused =
-    kind === "too_large" || kind === "bad_media" || (kind === "too_long" && possibleCuts(session).length === 0);
+  // A summary or a larger model loses less than a result that is dropped, so the loop tries those first.
+  const hasOtherWay = possibleCuts(session).length > 0 || session.fallbackFor(endingOf(failure)) !== undefined;
+  const isRefused = kind === "too_large" || kind === "bad_media" || (kind === "too_long" && !hasOtherWay);
   const smaller = isRefused && withoutCulprits(messages, kind === "bad_media" ? error.message : undefined);
   if (smaller) {
     state.replaceMessages(smaller.from, smaller.messages);

@@ -34,8 +34,9 @@ export class Redo {
     return offset < this.#before && (isFailed || this.#stops.includes(stop));
   }
 
-  includesIfChanged({ offset }: Entry): boolean {
-    return offset < this.#before && this.#stops.includes("changed");
+  /** It needs no offset: a row that this redo has replaced is no longer another agent's. */
+  get includesChanged(): boolean {
+    return this.#stops.includes("changed");
   }
 
   /** For a job that is complete. The next redo is a new one. */

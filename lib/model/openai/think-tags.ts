@@ -6,8 +6,9 @@ const [OPEN, CLOSE] = ["<think>", "</think>"];
 
 /** `tagged` is the reasoning with its tags, as it came, or nothing. */
 export function splitThinking(whole: string): { tagged: string; thinking: string; text: string } {
-  const end = whole.trimStart().startsWith(OPEN) ? whole.indexOf(CLOSE) : -1;
-  if (end < 0) return { tagged: "", thinking: "", text: whole };
+  if (!whole.trimStart().startsWith(OPEN)) return { tagged: "", thinking: "", text: whole };
+  // Reasoning that is never closed is no answer either.
+  const end = whole.includes(CLOSE) ? whole.indexOf(CLOSE) : whole.length;
   const text = whole.slice(end + CLOSE.length).trimStart();
   const thinking = whole.slice(whole.indexOf(OPEN) + OPEN.length, end).trim();
   return { tagged: whole.slice(0, whole.length - text.length), thinking, text };
