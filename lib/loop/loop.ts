@@ -36,7 +36,8 @@ async function loop(session: Session): Promise<void> {
       ending = checkLimits(session) ?? (await summarise(session));
     }
     if (session.isSuspended) state.end({ stop: "interrupted" });
-    else if (ending) await endOrRecover(session, ending);
+    else if (ending && fallBack(session, ending)) await session.checkpoint();
+    else if (ending) endOrStartFinalCall(session, ending);
   }
 }
 
@@ -46,18 +47,21 @@ function canSummarise(session: Session): boolean {
   return !hasJustFailed && possibleCuts(session).length > 0;
 }
 
-async function endOrRecover(session: Session, ending: Ending): Promise<void> {
+/** Hands the run to the next model that takes this ending, and says whether there was one. */
+function fallBack(session: Session, ending: Ending): boolean {
   const { plan, state, settings } = session;
   const index = session.fallbackFor(ending);
-  if (index !== undefined) {
-    if (ending.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
-    const from = session.model.name;
-    state.changeModel({ index, from: settings.models[0].name });
-    session.emit({ type: "fallback", from, to: session.model.name, stop: ending.stop });
-    await session.checkpoint();
-  } else if (!state.current.progress.finalCall && plan.finalCallAfter.includes(ending.stop)) {
-    state.startFinalCall(ending);
-  } else state.end(ending);
+  if (index === undefined) return false;
+  if (ending.stop === "end_turn_without_finish" && plan.finishName) state.remind(plan.finishName);
+  const from = session.model.name;
+  state.changeModel({ index, from: settings.models[0].name });
+  session.emit({ type: "fallback", from, to: session.model.name, stop: ending.stop });
+  return true;
+}
+
+function endOrStartFinalCall({ plan, state }: Session, ending: Ending): void {
+  if (!state.current.progress.finalCall && plan.finalCallAfter.includes(ending.stop)) state.startFinalCall(ending);
+  else state.end(ending);
 }
 
 async function act(session: Session, open: Open): Promise<Ending | undefined> {

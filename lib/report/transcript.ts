@@ -88,8 +88,9 @@ function describeDecision(turn: Turn): TranscriptLine[] {
   if (discarded) {
     const content = discarded.flatMap((block) => describeBlock(block, "assistant", new Set())).map(({ text }) => text);
     lines.push({ label: "discarded", text: [`(${reason})`, ...content].join(" "), tone: "failed" });
-  } else if (summary) lines.push({ label: "summary", text: text ?? "", tone: "quiet" });
-  else if (message === undefined && !finalCall) lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
+  } else if (summary && text) lines.push({ label: "summary", text, tone: "quiet" });
+  else if (message === undefined && !finalCall && !summary)
+    lines.push({ label: "model", text: "(said nothing)", tone: "quiet" });
   if (decision === "defer")
     lines.push({ label: "deferred", text: "The finish came beside other calls.", tone: "quiet" });
   if (rejected && finalCall) lines.push({ label: "model", text: JSON.stringify(rejected.input) });
