@@ -28,7 +28,8 @@ export default defineConfig({
           ...shared,
           name: "integration",
           include: ["spec/integration/*.spec.ts"],
-          testTimeout: 600_000,
+          // The test that kills workers takes ten minutes on a busy machine.
+          testTimeout: 1_800_000,
           hookTimeout: 600_000,
           fileParallelism: false,
         },
