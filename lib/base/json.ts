@@ -94,7 +94,9 @@ export function formatPath(path: Path): string {
 
 /** Drops the keys whose value is `undefined`, so that an object equals its own trip through JSON. */
 export function withoutUndefined<T extends object>(object: T): T {
-  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
+  const kept: Partial<T> = {};
+  for (const key of Object.keys(object) as (keyof T)[]) if (object[key] !== undefined) kept[key] = object[key];
+  return kept as T;
 }
 
 /** A copy in which half a surrogate pair, which the API refuses, is the replacement character. */
@@ -102,5 +104,8 @@ export function wellFormed<T>(value: T): T {
   if (typeof value === "string") return value.toWellFormed() as T;
   if (!isPlainData(value)) return value;
   if (Array.isArray(value)) return value.map(wellFormed) as T;
-  return Object.fromEntries(Object.entries(value).map(wellFormed)) as T;
+  const copy: JsonObject = { ...value };
+  for (const key of Object.keys(copy)) copy[key] = wellFormed(copy[key]);
+  if (Object.keys(copy).every((key) => key.isWellFormed())) return copy as T;
+  return Object.fromEntries(Object.entries(copy).map(([key, child]) => [key.toWellFormed(), child])) as T;
 }

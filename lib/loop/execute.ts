@@ -34,8 +34,16 @@ export function execute(session: Session, ready: ReadyCall): Promise<Answer> {
   const { use, tool } = ready;
   return traceTool(use.id, use.name, async () => {
     const controller = new AbortController();
-    const about = { signal: controller.signal, callId: use.id, context: session.settings.context, [SESSION]: session };
-    sessions.set(about.signal, session);
+    const about = {
+      // Node makes a signal when it is first read, which costs more than the rest of this function.
+      get signal(): AbortSignal {
+        sessions.set(controller.signal, session);
+        return controller.signal;
+      },
+      callId: use.id,
+      context: session.settings.context,
+      [SESSION]: session,
+    };
     const cancels: (() => void)[] = [];
     const answer = await new Promise<Answer>((resolve) => {
       const giveUp = (why: string): void => {

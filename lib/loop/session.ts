@@ -72,6 +72,11 @@ export class Session {
     return this.#controller.signal;
   }
 
+  get canBeHalted(): boolean {
+    const { signals, limits } = this.settings;
+    return signals.length > 0 || limits.timeMs !== undefined;
+  }
+
   /** The model in use. */
   get model(): Model {
     const { models } = this.settings;

@@ -40,6 +40,7 @@ export class RunState {
   readonly #finishName: string | undefined;
   /** Calls that are stored as `started`, though their tools have not been invoked yet. */
   readonly #notInvoked = new Set<string>();
+  readonly #callIds: Set<string>;
   #saved: Kept = { ...NOTHING_KEPT };
   #ending: Ending | undefined;
 
@@ -47,6 +48,7 @@ export class RunState {
     const { messages, turns, calls, progress } = from;
     this.#data = { ...from, messages: [...messages], turns: [...turns], calls: [...calls], progress: { ...progress } };
     this.#finishName = finishName;
+    this.#callIds = new Set(toolUses(messages.flatMap(blocksOf)).map(({ id }) => id));
   }
 
   get current(): Omit<Checkpoint, "steps" | "apiStopReason"> {
@@ -88,7 +90,7 @@ export class RunState {
 
   #append(added: Message[]): void {
     const { messages } = this.#edit();
-    messages.push(...sendable(added, messages));
+    messages.push(...sendable(added, messages, this.#callIds));
   }
 
   /** For what the API has refused, and so has never answered. */

@@ -111,7 +111,8 @@ async function send(session: Session, prompt: Prompt, options: SendOptions): Pro
   const { state, signal, model } = session;
   const { driver, parentCallId } = session.settings;
   const request = providerOf(model.client).prepare(prompt);
-  if (!driver) return request.send({ ...options, signal });
+  // The SDK spends time on any signal that it is given.
+  if (!driver) return request.send(session.canBeHalted ? { ...options, signal } : options);
   const outcome = await driver.send({
     ...request,
     client: model.client,

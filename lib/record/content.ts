@@ -69,6 +69,7 @@ export function unansweredServerCalls(blocks: readonly Block[]): Set<Block> {
 
 /** Leaves out the blocks, and any message that is then empty. */
 export function withoutBlocks(messages: readonly Message[], isUnwanted: (block: Block) => boolean): Message[] {
+  if (!messages.some((message) => blocksOf(message).some(isUnwanted))) return [...messages];
   return messages.flatMap((message) => {
     if (typeof message.content === "string") return [message];
     const content = message.content.filter((block) => !isUnwanted(block));

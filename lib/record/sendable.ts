@@ -22,9 +22,17 @@ export const MAX_IMAGE_LENGTH = 10 * 2 ** 20;
 export const MAX_TEXT_LENGTH = 9_000_000;
 export const TOOL_NAME = /^[\w-]{1,128}$/;
 
-/** @param before The conversation that `messages` will follow. Calls at the very end are left open. */
-export function sendable(messages: readonly Message[], before: readonly Message[] = []): Message[] {
-  const taken = new Set(toolUses(before.flatMap(blocksOf)).map(({ id }) => id));
+/**
+ * Calls at the very end are left open.
+ *
+ * @param before The conversation that `messages` will follow.
+ * @param taken The call ids in `before`. The new ones are added to it.
+ */
+export function sendable(
+  messages: readonly Message[],
+  before: readonly Message[] = [],
+  taken: Set<string> = new Set(),
+): Message[] {
   const earlier = taken.size;
   /** The calls that await results: each one's id as it was given, and as it is now. */
   let open = toolUses(blocksOf(before.at(-1))).map(({ id }) => ({ given: id, id }));

@@ -39,6 +39,7 @@ export function wasNotRun({ ok, result }: Call): boolean {
 
 /** What a tool returned, as JSON. Throws for a value that cannot be. */
 export function toStoredResult(value: unknown): unknown {
+  if (typeof value === "string") return value;
   const result = JSON.parse(JSON.stringify(value, toJsonValue) ?? "null");
   if (isTooDeep(result, MAX_RESULT_DEPTH)) throw new RangeError(`it nests deeper than ${MAX_RESULT_DEPTH} levels`);
   return result;

@@ -25,28 +25,31 @@ interface Marked {
 export function withCacheMarks(prompt: Prompt): Marked {
   const { cache, params } = prompt;
   const [system, tools] = [systemBlocks(prompt.system), [...prompt.tools]];
-  const inPrefix = [...tools, ...system].flatMap(marksIn);
+  const inPrefix = marksIn([...tools, ...system]);
   const messages = withLegalMarks(prompt.messages, inPrefix, marksIn(params));
   if (cache === "nothing") {
     return { system: typeof prompt.system === "string" && system.length > 0 ? prompt.system : system, tools, messages };
   }
 
-  const theirs = [...inPrefix, ...[params, ...messages].flatMap(marksIn)];
+  const theirs = [...inPrefix, ...marksIn(params), ...marksIn(messages)];
   // The API wants hour-long marks before short ones.
-  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !theirs.some(isHourLong);
+  const hasHourLong = theirs.some(isHourLong);
+  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !hasHourLong;
   // A deferred tool is no part of the prefix, and takes no mark.
   const lastTool = tools.findLastIndex((tool) => !("defer_loading" in tool && tool.defer_loading));
   const marksConversation = cache === "conversation" && marksIn(params).length === 0;
   return {
     system: marksPrefix ? markAt(system, system.length - 1) : system,
     tools: marksPrefix && system.length === 0 ? markAt(tools, lastTool) : tools,
-    messages: marksConversation ? markEnd(messages, MAX_MARKS - theirs.length - Number(marksPrefix)) : messages,
+    messages: marksConversation
+      ? markEnd(messages, MAX_MARKS - theirs.length - Number(marksPrefix), hasHourLong)
+      : messages,
   };
 }
 
 /** Marks pile up when a tool's results or the user's messages carry them. The newest that the API will take stay. */
 function withLegalMarks(messages: readonly Message[], before: Mark[], after: Mark[]): Message[] {
-  const marks = messages.flatMap(marksIn);
+  const marks = marksIn(messages);
   const kept = new Set<Mark>();
   let needsHour = after.some(isHourLong);
   for (const mark of marks.toReversed()) {
@@ -68,14 +71,16 @@ function isHourLong({ ttl }: Mark): boolean {
 }
 
 /** Marks the last user message; and the one before it, if that is too far back for the API to find its cache entry. */
-function markEnd(history: readonly Message[], room: number): Message[] {
+function markEnd(history: readonly Message[], room: number, hasHourLong: boolean): Message[] {
   // Only a block can carry a mark, and a message must look the same with its mark and without.
   const messages = history.map((message) => withBlocks(message, blocksOf(message)));
   const last = messages.findLastIndex(({ role }) => role === "user");
   const previous = messages.findLastIndex(({ role }, at) => role === "user" && at < last);
-  const isFar = previous >= 0 && messages.slice(previous + 1, last + 1).flatMap(blocksOf).length >= LOOKBACK;
+  const isFar =
+    previous >= 0 &&
+    messages.slice(previous + 1, last + 1).reduce((sum, { content }) => sum + content.length, 0) >= LOOKBACK;
   // Ours are short marks, and none of those may come before an hour-long one.
-  const lastHourLong = messages.findLastIndex((message) => marksIn(message).some(isHourLong));
+  const lastHourLong = hasHourLong ? messages.findLastIndex((message) => marksIn(message).some(isHourLong)) : -1;
   const unmarked = (isFar ? [last, previous] : [last]).filter(
     (at) => at >= lastHourLong && marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
   );
@@ -90,9 +95,13 @@ function markAt<T extends object>(items: readonly T[], index: number): T[] {
   return items.map((item, at) => (at === index ? { ...item, cache_control: { type: "ephemeral" } } : item));
 }
 
-/** The marks of a block, a tool or a message, in the order in which the API reads them. */
+/** The marks of a block, a tool, a message or a list of those, in the order in which the API reads them. */
 export function marksIn(holder: object): Mark[] {
-  const { cache_control, content }: MarkHolder = holder;
-  const inner = Array.isArray(content) ? content.flatMap(marksIn) : [];
-  return cache_control ? [...inner, cache_control] : inner;
+  const marks: Mark[] = [];
+  const visit = ({ cache_control, content }: MarkHolder): void => {
+    if (Array.isArray(content)) content.forEach(visit);
+    if (cache_control) marks.push(cache_control);
+  };
+  visit(Array.isArray(holder) ? { content: holder } : holder);
+  return marks;
 }
