@@ -23,7 +23,7 @@ get('HuggingFaceTB/SmolLM2-1.7B-Instruct', local_dir='smol', allow_patterns=['*.
 fi
 if [ ! -x build/bin/llama-server ]; then
   cmake -S $source -B build -DCMAKE_BUILD_TYPE=Release -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF \
-    -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_UI=OFF
+    -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF
   cmake --build build --target llama-server llama-quantize -j "$(nproc)"
 fi
 # On a CPU, four bits read a prompt nearly twice as fast as eight.
