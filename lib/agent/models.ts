@@ -6,7 +6,7 @@ import { messageOf } from "../base/text.js";
 import type { Model, Plan } from "../loop/plan.js";
 import { type Client, SERVES_ALL } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
-import { apiOf } from "../model/providers.js";
+import { apiOf, providerOf } from "../model/providers.js";
 import type { Declare } from "./declare.js";
 import type { AgentOptions } from "./types.js";
 
@@ -17,6 +17,8 @@ export interface Models {
   forRun(client: Client, name?: string): [Model, ...Model[]];
 }
 
+type Prepared = Omit<Model, "client" | "provider">;
+
 export function toModels(options: AgentOptions, declare: Declare, maxTokens: number): Models {
   const { model, client: agentClient } = options;
   const agentParams = wellFormed(options.params ?? {});
@@ -24,7 +26,7 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
     typeof entry === "string" ? { model: entry } : { ...entry },
   );
 
-  function prepare(runClient: Client | undefined, entry: (typeof fallbacks)[number]): Omit<Model, "client"> {
+  function prepare(runClient: Client | undefined, entry: (typeof fallbacks)[number]): Prepared {
     const client = entry.client ?? runClient;
     // Another client may speak another API, to which the agent's request fields would mean nothing.
     const params = entry.params ? wellFormed(entry.params) : client === runClient ? agentParams : {};
@@ -46,12 +48,16 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
   return {
     names: [model, ...fallbacks.map((entry) => entry.model)],
     forRun: (client, name = model) => [
-      { ...prepare(client, { model: name }), client },
+      connect(client, prepare(client, { model: name })),
       ...fallbacks
         .map((entry) => (SERVES_ALL in client ? { model: entry.model, on: entry.on } : entry))
-        .map((entry) => ({ ...prepare(client, entry), client: entry.client ?? client })),
+        .map((entry) => connect(entry.client ?? client, prepare(client, entry))),
     ],
   };
+}
+
+function connect(client: Client, model: Prepared): Model {
+  return { client, provider: providerOf(client), ...model };
 }
 
 /** A limit on cost cannot hold for a model that has no price. */

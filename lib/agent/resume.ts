@@ -55,7 +55,7 @@ export async function resume(
     return ended;
   }
 
-  const settings = toSettings(definition, options);
+  const settings = toSettings(definition, options, mode);
   const labels = { ...record.labels, ...options.labels };
   const fresh = firstCheckpoint(plan, settings, { id: options.id, labels }, [], record.input);
   const { startedAt, usage, costUsd, turns, calls, progress } = record;
@@ -91,7 +91,7 @@ export async function resume(
     if (model?.name !== record.model) state.changeModel(fallback);
   }
   const input = task ? task.input : await inputOf(definition, record);
-  return runLoop(plan, { ...settings, ...mode, input }, state);
+  return runLoop(plan, { ...settings, input }, state);
 }
 
 /** A run never goes back up its list of fallbacks, unless it is given a model that it did not begin with. */

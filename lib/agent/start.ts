@@ -109,10 +109,12 @@ export type Mode = Pick<Settings, "streaming" | "driver">;
 export function start(definition: Definition, task: Task, options: AnyOptions, mode: Mode = {}): Promise<Run> {
   assertOptions("A run", options, RUN_OPTIONS);
   const { plan } = definition;
-  const settings = { ...toSettings(definition, options), ...mode, input: task.input };
-  const first = firstCheckpoint(plan, settings, options, task.messages, task.json);
+  const settings = toSettings(definition, options, mode, task.input);
   const inputMessages = !definition.input && task.json === undefined ? task.messages.length : undefined;
-  const state = new RunState({ ...first, progress: { ...first.progress, inputMessages } }, plan.finishName);
+  const state = new RunState(
+    firstCheckpoint(plan, settings, options, task.messages, task.json, inputMessages),
+    plan.finishName,
+  );
   return runLoop(plan, settings, state);
 }
 
@@ -122,6 +124,7 @@ export function firstCheckpoint(
   { id, labels }: AnyOptions,
   messages: readonly Message[],
   input: unknown,
+  inputMessages?: number,
 ): Checkpoint {
   return {
     version: VERSION,
@@ -136,13 +139,13 @@ export function firstCheckpoint(
     costUsd: priceOf(model.name, plan.prices) ? 0 : undefined,
     turns: [],
     calls: [],
-    progress: { rejections: 0, reminders: 0, cutOffs: 0 },
+    progress: { rejections: 0, reminders: 0, cutOffs: 0, inputMessages, open: undefined },
     steps: 0,
     apiStopReason: null,
   };
 }
 
-export function toSettings(definition: Definition, options: AnyOptions): Settings {
+export function toSettings(definition: Definition, options: AnyOptions, mode: Mode, input?: unknown): Settings {
   const { model, signal, context, system, onEvent, onCheckpoint } = options;
   checkClientAndSystem(options);
   checkLabels(options);
@@ -165,11 +168,13 @@ export function toSettings(definition: Definition, options: AnyOptions): Setting
     models: definition.models.forRun(options.client ?? definition.client(), model),
     system: wellFormed(system) ?? definition.system,
     limits,
+    input,
     context,
+    streaming: mode.streaming,
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
     parent,
     parentCallId: options.parent?.callId,
-    driver: parent?.settings.driver && childDriver(parent.settings.driver),
+    driver: mode.driver ?? (parent?.settings.driver && childDriver(parent.settings.driver)),
     events: options.events,
     onEvent,
     onCheckpoint,

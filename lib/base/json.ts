@@ -48,7 +48,7 @@ export function deepFreeze<T>(value: T): T {
   while (waiting.length > 0) {
     const next = waiting.pop();
     if (!isPlainData(next) || Object.isFrozen(next)) continue;
-    for (const child of Object.values(next)) waiting.push(child);
+    for (const child of Array.isArray(next) ? next : Object.values(next)) waiting.push(child);
     Object.freeze(next);
   }
   return value;
@@ -105,7 +105,10 @@ export function wellFormed<T>(value: T): T {
   if (!isPlainData(value)) return value;
   if (Array.isArray(value)) return value.map(wellFormed) as T;
   const copy: JsonObject = { ...value };
-  for (const key of Object.keys(copy)) copy[key] = wellFormed(copy[key]);
-  if (Object.keys(copy).every((key) => key.isWellFormed())) return copy as T;
-  return Object.fromEntries(Object.entries(copy).map(([key, child]) => [key.toWellFormed(), child])) as T;
+  for (const key of Object.keys(value)) {
+    const name = key.toWellFormed();
+    if (name !== key) delete copy[key];
+    copy[name] = wellFormed(value[key]);
+  }
+  return copy as T;
 }

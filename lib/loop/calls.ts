@@ -5,7 +5,7 @@ import { truncate } from "../base/text.js";
 import { calling, finishing, rejection } from "../base/wording.js";
 import { type ToolUse, usesOf } from "../record/content.js";
 import type { Answer, Call, Ending, FailedCall, PendingCall } from "../record/run.js";
-import { failedCall, toStoredResult } from "../record/tool-result.js";
+import { failedCall, toStoredResult, withoutShown } from "../record/tool-result.js";
 import { listNames } from "../schema/describe.js";
 import { rejectionText } from "../schema/explain.js";
 import { execute, type ReadyCall } from "./execute.js";
@@ -17,10 +17,11 @@ type Prepared = ReadyCall | FailedCall;
 
 export async function actOnCalls(session: Session): Promise<Ending | undefined> {
   const { plan, state } = session;
-  const finishes = state.openUses.filter(({ name }) => name === plan.finishName);
-  const others = state.openUses.filter(({ name }) => name !== plan.finishName);
+  const uses = state.openUses;
+  const finishes = uses.filter(({ name }) => name === plan.finishName);
+  const others = uses.filter(({ name }) => name !== plan.finishName);
 
-  const verdict = await checkFinishes(session, finishes, others.length > 0);
+  const verdict = finishes.length > 0 ? await checkFinishes(session, finishes, others.length > 0) : undefined;
   if (!verdict || verdict.rejected) {
     const { prepared, pending } = await prepareAll(session, others);
     // An external call with a result has had its effect, so it is answered whatever becomes of the others.
@@ -34,8 +35,8 @@ export async function actOnCalls(session: Session): Promise<Ending | undefined> 
       state.markPending(pending.map(({ id }) => id));
       return { stop: "needs_approval", pending };
     }
-    if (isUntouched) state.noteRepairs(prepared.filter(isReady).flatMap(({ checked }) => checked.repairs));
     const rest = prepared.filter((call) => !given.includes(call));
+    for (const call of prepared) if (isUntouched && isReady(call)) state.noteRepairs(call.checked.repairs);
     for (const group of plan.parallelTools ? [rest] : rest.map((call) => [call])) {
       await runGroup(session, group);
       if (session.isSuspended) return undefined;
@@ -48,7 +49,7 @@ export async function actOnCalls(session: Session): Promise<Ending | undefined> 
   return undefined;
 }
 
-/** There is no verdict if there is no finish, or if it is deferred until the other calls have their results. */
+/** There is no verdict if the finish is deferred until the other calls have their results. */
 async function checkFinishes(session: Session, finishes: ToolUse[], hasOthers: boolean): Promise<Verdict | undefined> {
   const { finish, finishName, finishWithOthers } = session.plan;
   const { turns, messages, progress } = session.state.current;
@@ -82,9 +83,7 @@ async function prepareAll(
     const call = await prepare(session, use);
     session.throwIfHalted();
     prepared.push(call);
-    if (isReady(call) && (await needsApproval(session, call))) {
-      pending.push(toPending(call));
-    }
+    if (isReady(call) && (await needsApproval(session, call))) pending.push(toPending(call));
   }
   return { prepared, pending };
 }
@@ -108,8 +107,12 @@ async function prepare({ plan, state }: Session, use: ToolUse): Promise<Prepared
     plan.repair,
   );
   if (checked.issues) return refuse(rejectionText(checked.issues, rejection.callAgain(use.name)));
-  const run = tool.external ? () => results?.findLast(({ id }) => id === use.id)?.result : tool.run;
-  return { use: edit === undefined ? use : { ...use, input: edit }, tool: { ...tool, run }, checked };
+  const run = (): unknown => results?.findLast(({ id }) => id === use.id)?.result;
+  return {
+    use: edit === undefined ? use : { ...use, input: edit },
+    tool: tool.external ? { ...tool, run } : tool,
+    checked,
+  };
 }
 
 function toPending({ use: { id, name }, tool, checked }: ReadyCall): PendingCall {
@@ -121,13 +124,13 @@ function toPending({ use: { id, name }, tool, checked }: ReadyCall): PendingCall
   }
 }
 
-async function needsApproval({ state, settings }: Session, { use, tool, checked }: ReadyCall): Promise<unknown> {
+function needsApproval({ state, settings }: Session, { use, tool, checked }: ReadyCall): boolean | Promise<unknown> {
   const { started, asked, approvals } = state.openCalls;
   const rule = tool.needsApproval;
   if (started.includes(use.id) || approvals.some(({ id }) => id === use.id)) return false;
   // Once a person has been asked, only a person decides, whatever the rule would say now.
   if (tool.external || asked?.includes(use.id)) return true;
-  if (typeof rule !== "function") return rule;
+  if (typeof rule !== "function") return Boolean(rule);
   return invokeCallback("needsApproval", () => rule(checked.value, { context: settings.context, callId: use.id }));
 }
 
@@ -141,9 +144,8 @@ async function runGroup(session: Session, group: Prepared[]): Promise<void> {
     if (session.isSuspended) return;
   }
   // A failed checkpoint ends the run, but only once the calls that are underway have their results.
-  const runs = group.map((call) => runCall(session, call));
-  await Promise.allSettled(runs);
-  await Promise.all(runs);
+  for (const outcome of await Promise.allSettled(group.map((call) => runCall(session, call))))
+    if (outcome.status === "rejected") throw outcome.reason;
 }
 
 async function runCall(session: Session, call: Prepared): Promise<void> {
@@ -159,8 +161,7 @@ async function runCall(session: Session, call: Prepared): Promise<void> {
   // A child agent that was suspended has not failed, so its stop is no answer.
   if (session.suspendedCalls.has(id)) return;
   state.answerCall(answer);
-  const { shown, ...outcome } = answer;
-  session.emit({ type: "tool_result", ...outcome });
+  session.emit({ type: "tool_result", ...withoutShown(answer) });
   await session.checkpoint();
 }
 

@@ -59,13 +59,14 @@ export function eventsOf(
   { discardReason, summary }: Decision,
   wasStreamed: boolean = false,
 ): AnyEvent[] {
-  const events = content.flatMap((block): AnyEvent[] => {
+  const events: AnyEvent[] = [];
+  for (const block of content) {
     if (block.type === "server_tool_use")
-      return [{ type: "server_tool", id: block.id, name: block.name, input: block.input }];
+      events.push({ type: "server_tool", id: block.id, name: block.name, input: block.input });
     if (block.type === "thinking" && block.thinking && !wasStreamed)
-      return [{ type: "thinking", text: block.thinking }];
-    return block.type === "text" && !wasStreamed ? [{ type: "text", text: block.text }] : [];
-  });
+      events.push({ type: "thinking", text: block.thinking });
+    if (block.type === "text" && !wasStreamed) events.push({ type: "text", text: block.text });
+  }
   if (discardReason) events.push({ type: "discarded", reason: discardReason });
   if (summary) events.push({ type: "compacted", summary: summary.text });
   return events;

@@ -1,5 +1,5 @@
 import { deepEqual } from "../base/json.js";
-import { blocksOf, toolResults, usesOf } from "../record/content.js";
+import { blocksOf, type ToolUse, toolResults, usesOf } from "../record/content.js";
 import type { Ending, Message, Turn } from "../record/run.js";
 import { knownCostOf, totalTokens } from "../record/usage.js";
 import type { Session } from "./session.js";
@@ -42,8 +42,10 @@ function isStuck({ plan, state, settings }: Session): boolean {
 
 function isRepeat(messages: readonly Message[], a: Turn, b: Turn | undefined): boolean {
   if (a.decision !== "tools" || b?.decision !== "tools") return false;
-  const inputs = (turn: Turn): unknown => usesOf(messages, turn).map(({ name, input }) => [name, input]);
+  const [before, now] = [usesOf(messages, b), usesOf(messages, a)];
+  const isSameCall = ({ name, input }: ToolUse, at: number): boolean =>
+    name === before[at]?.name && deepEqual(input, before[at].input);
   const results = ({ message = 0 }: Turn): unknown =>
     toolResults(blocksOf(messages[message + 1])).map(({ content }) => content);
-  return deepEqual(inputs(a), inputs(b)) && deepEqual(results(a), results(b));
+  return now.length === before.length && now.every(isSameCall) && deepEqual(results(a), results(b));
 }

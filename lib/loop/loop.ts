@@ -1,5 +1,4 @@
 import { toRunError } from "../model/failure.js";
-import { providerOf } from "../model/providers.js";
 import { register } from "../record/results.js";
 import type { Ending, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls.js";
@@ -15,8 +14,8 @@ import { traceRun } from "./tracing.js";
 /** Takes a run, new or resumed, from its state to its result. Everything else in finial drives or observes this. */
 export function runLoop(plan: Plan, settings: Settings, state: RunState): Promise<Run> {
   const session = new Session(plan, settings, state);
-  const { name: model, client } = session.model;
-  return traceRun({ ...state.current, model }, providerOf(client).name, async () => {
+  const { name: model, provider } = session.model;
+  return traceRun({ ...state.current, model }, provider.name, async () => {
     await session.untilHalted(() => loop(session)).catch((thrown) => state.end(endingOf(session, thrown)));
     const run = register(state.toResult(), plan);
     session.emit({ type: "stop", stop: run.stop, run });
@@ -64,7 +63,7 @@ function endOrStartFinalCall({ plan, state }: Session, ending: Ending): void {
   else state.end(ending);
 }
 
-async function act(session: Session, open: Open): Promise<Ending | undefined> {
+function act(session: Session, open: Open): Ending | Promise<Ending | undefined> {
   switch (open.kind) {
     case "calls":
       return actOnCalls(session);

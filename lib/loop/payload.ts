@@ -16,7 +16,7 @@ export type Verdict = { ending: Ending; rejected?: undefined } | { rejected: Rej
 export class LostInput extends Error {}
 
 /** Arguments that were no JSON object never reach the schema, which might take or repair them. */
-export async function checkInput(contract: Contract, input: unknown, repair: boolean): Promise<Checked> {
+export function checkInput(contract: Contract, input: unknown, repair: boolean): Checked | Promise<Checked> {
   const text = valueAt(input, [INVALID_ARGUMENTS]);
   if (typeof text !== "string") return contract.check(input, repair);
   return { issues: [{ path: "", message: finishing.notJson(preview(text)) }] };

@@ -4,7 +4,7 @@ import type Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../base/json.js";
 import type { Client } from "../model/client.js";
 import type { Prices } from "../model/prices.js";
-import type { Prompt } from "../model/provider.js";
+import type { Prompt, Provider } from "../model/provider.js";
 import type { Block, Call, Message, Stop } from "../record/run.js";
 import type { Contract } from "../schema/contract.js";
 
@@ -70,6 +70,7 @@ export interface Declarations {
 export interface Model extends Declarations {
   readonly name: string;
   readonly client: Client;
+  readonly provider: Provider;
   readonly params: object;
   /** For a fallback: the stops at which it takes over. By default, an `api_error` that is retryable. */
   readonly on: readonly Stop[] | undefined;

@@ -132,8 +132,9 @@ export class Session {
   }
 
   emit(event: AnyEvent): void {
-    const isWanted = this.settings.events === "all" || !EXTRA_EVENTS.includes(event.type);
-    if (isWanted && (!this.signal.aborted || event.type === "stop")) emitTo(this.settings.onEvent, event);
+    const { onEvent, events } = this.settings;
+    const isWanted = onEvent && (events === "all" || !EXTRA_EVENTS.includes(event.type));
+    if (isWanted && (!this.signal.aborted || event.type === "stop")) emitTo(onEvent, event);
   }
 
   /** Counts a reply against this run and every run above it. */
@@ -144,8 +145,7 @@ export class Session {
 
   /** A reply is part of the spend of every run above too, and a crash must not lose it there. */
   async checkpointSpend(): Promise<void> {
-    await this.checkpoint();
-    await this.settings.parent?.checkpointSpend();
+    for (let run: Session | undefined = this; run; run = run.settings.parent) await run.checkpoint();
   }
 
   /** Checkpoints are written one at a time and in order. Once one has failed, no later one is tried. */

@@ -18,8 +18,8 @@ import type {
   Turn,
   Usage,
 } from "../record/run.js";
-import { sendable } from "../record/sendable.js";
-import { failedCall, toToolResult } from "../record/tool-result.js";
+import { sendable, sendableNext } from "../record/sendable.js";
+import { failedCall, toToolResult, withoutShown } from "../record/tool-result.js";
 import { addUsage, knownCostOf, totalTokens } from "../record/usage.js";
 import type { Repair } from "../schema/standard.js";
 import type { Decision } from "./classify.js";
@@ -40,7 +40,7 @@ export class RunState {
   readonly #finishName: string | undefined;
   /** Calls that are stored as `started`, though their tools have not been invoked yet. */
   readonly #notInvoked = new Set<string>();
-  readonly #callIds: Set<string>;
+  readonly #callIds = new Set<string>();
   #saved: Kept = { ...NOTHING_KEPT };
   #ending: Ending | undefined;
 
@@ -48,7 +48,7 @@ export class RunState {
     const { messages, turns, calls, progress } = from;
     this.#data = { ...from, messages: [...messages], turns: [...turns], calls: [...calls], progress: { ...progress } };
     this.#finishName = finishName;
-    this.#callIds = new Set(toolUses(messages.flatMap(blocksOf)).map(({ id }) => id));
+    for (const message of messages) for (const { id } of toolUses(blocksOf(message))) this.#callIds.add(id);
   }
 
   get current(): Omit<Checkpoint, "steps" | "apiStopReason"> {
@@ -88,9 +88,10 @@ export class RunState {
     else [data.costUsd, data.progress.knownCostUsd] = [undefined, known || undefined];
   }
 
-  #append(added: Message[]): void {
+  #append(message: Message): void {
     const { messages } = this.#edit();
-    messages.push(...sendable(added, messages, this.#callIds));
+    const next = sendableNext(message, messages.length, this.#callIds);
+    if (next) messages.push(next);
   }
 
   /** For what the API has refused, and so has never answered. */
@@ -105,7 +106,7 @@ export class RunState {
     const isKept = decision.discardReason === undefined;
     const index = messages.length;
     const isAside = progress.finalCall !== undefined || isSummary;
-    if (isKept && !isAside) this.#append([{ role: "assistant", content: reply.content }]);
+    if (isKept && !isAside) this.#append({ role: "assistant", content: reply.content });
     const turn: Turn = withoutUndefined({
       requestId: reply.requestId,
       model: reply.model,
@@ -211,18 +212,17 @@ export class RunState {
   /** Gives each open call its result. One that began and has no answer has an unknown outcome; `otherwise` does the rest. */
   closeCalls(otherwise: (use: ToolUse) => Call): void {
     const { calls, progress } = this.#edit();
-    const answers = new Map(this.openCalls.answers.map((answer) => [answer.id, answer]));
-    const begun = new Set(this.openCalls.started.filter((id) => !this.#notInvoked.has(id)));
-    for (const { id } of this.openCalls.results ?? []) begun.add(id);
-    const edits = new Map(this.openCalls.approvals.map(({ id, input }) => [id, input]));
+    const { answers, started, approvals, results = [] } = this.openCalls;
+    const byId = new Map(answers.map((answer) => [answer.id, answer]));
+    const hasBegun = (id: string): boolean =>
+      (started.includes(id) && !this.#notInvoked.has(id)) || results.some((result) => result.id === id);
     const all = this.openUses.map((use): Answer => {
-      const answer =
-        answers.get(use.id) ?? (begun.has(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use));
-      const input = begun.has(use.id) ? edits.get(use.id) : undefined;
-      return input === undefined ? answer : { ...answer, input, edited: true };
+      const answer = byId.get(use.id) ?? (hasBegun(use.id) ? failedCall(use, calling.outcomeUnknown) : otherwise(use));
+      const input = approvals.findLast(({ id }) => id === use.id)?.input;
+      return input !== undefined && hasBegun(use.id) ? { ...answer, input, edited: true } : answer;
     });
-    this.#append([{ role: "user", content: all.map(toToolResult) }]);
-    for (const { shown, ...call } of all) if (call.name !== this.#finishName) calls.push(call);
+    this.#append({ role: "user", content: all.map(toToolResult) });
+    for (const answer of all) if (answer.name !== this.#finishName) calls.push(withoutShown(answer));
     progress.open = undefined;
   }
 
@@ -236,7 +236,7 @@ export class RunState {
     const { progress } = this.#edit();
     const { finalCall } = progress;
     if (finalCall) progress.finalCall = { ...finalCall, attempts: [...finalCall.attempts, ...sendable(feedback)] };
-    else this.#append(feedback);
+    else for (const message of feedback) this.#append(message);
     progress.open = undefined;
     progress.rejections++;
     this.annotateTurn({ decision: "reject", rejected });
@@ -252,7 +252,7 @@ export class RunState {
     const { progress } = this.#edit();
     progress.open = undefined;
     progress.reminders++;
-    this.#append([{ role: "user", content: finishing.reminder(finishName) }]);
+    this.#append({ role: "user", content: finishing.reminder(finishName) });
   }
 
   /** @param after The ending that the call follows, unless the call is the agent's declared exit. */
@@ -298,6 +298,6 @@ export class RunState {
     if (after || ending.stop === "finish") progress.finalCall = undefined;
     const outcome = after ? afterFinalCall(after, ending) : ending;
     // Each stop is built with the fields that its member of `Run` requires; the stored format's tests hold it to that.
-    return deepFreeze({ ...closing.toCheckpoint(), ...withoutUndefined(outcome) }) as Run;
+    return deepFreeze(Object.assign(closing.toCheckpoint(), withoutUndefined(outcome))) as Run;
   }
 }

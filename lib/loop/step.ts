@@ -4,7 +4,6 @@ import { withoutUndefined } from "../base/json.js";
 import { onAbort, sleep } from "../base/waiting.js";
 import { compaction } from "../base/wording.js";
 import { type Failure, isFailure, type Outcome, type Prompt, type Reply, type SendOptions } from "../model/provider.js";
-import { providerOf } from "../model/providers.js";
 import { blocksOf, isThinking, textsOf, withoutBlocks } from "../record/content.js";
 import { withoutCulprits } from "../record/oversized.js";
 import type { Block, Ending } from "../record/run.js";
@@ -12,6 +11,7 @@ import { visibleMessages } from "../record/summary.js";
 import { transcriptMessage } from "../record/transcript.js";
 import { breaksIn, classify, classifySummary, type Decision, NO_SUMMARY } from "./classify.js";
 import { isSummaryDue, possibleCuts, toSummary } from "./compaction.js";
+import type { Driver } from "./driver.js";
 import { eventsOf, streamListener } from "./events.js";
 import type { Halt, Session } from "./session.js";
 
@@ -72,7 +72,8 @@ async function ask(
 ): Promise<Failure | undefined> {
   const { state, settings, signal } = session;
   const { turns } = state.current;
-  if (breaksIn(turns) > 0) await sleep(STREAM_BACKOFF_MS * breaksIn(turns), signal);
+  const breaks = breaksIn(turns);
+  if (breaks > 0) await sleep(STREAM_BACKOFF_MS * breaks, signal);
   session.emit({ type: "step", step: turns.length + 1 });
   session.throwIfHalted();
   state.askModel(prompt.model);
@@ -106,13 +107,23 @@ async function ask(
   return undefined;
 }
 
-/** Resolves to nothing if the driver has suspended the run. */
-async function send(session: Session, prompt: Prompt, options: SendOptions): Promise<Outcome | undefined> {
-  const { state, signal, model } = session;
-  const { driver, parentCallId } = session.settings;
-  const request = providerOf(model.client).prepare(prompt);
+function send(session: Session, prompt: Prompt, options: SendOptions): Promise<Outcome | undefined> {
+  const { signal, model, settings } = session;
+  if (settings.driver) return sendThrough(settings.driver, session, prompt, options);
   // The SDK spends time on any signal that it is given.
-  if (!driver) return request.send(session.canBeHalted ? { ...options, signal } : options);
+  return model.provider.prepare(prompt).send(session.canBeHalted ? { ...options, signal } : options);
+}
+
+/** Resolves to nothing if the driver has suspended the run. */
+async function sendThrough(
+  driver: Driver,
+  session: Session,
+  prompt: Prompt,
+  options: SendOptions,
+): Promise<Outcome | undefined> {
+  const { state, signal, model } = session;
+  const { parentCallId } = session.settings;
+  const request = model.provider.prepare(prompt);
   const outcome = await driver.send({
     ...request,
     client: model.client,

@@ -52,19 +52,20 @@ export const REGIONAL_PREMIUM = 1.1;
 
 /** A dated, Bedrock or Vertex id has the price of the model that it names. */
 export function priceOf(model: string, own: Prices): Price | undefined {
-  return entryOf(own, model) ?? atEndpoint(model, listPrice(model, own));
+  return entryOf(own, model) ?? entryOf(PRICES, model) ?? atEndpoint(model, listPrice(model, own));
 }
 
 /** The price of the model that answered, at the endpoint that was asked; failing that, of the model that was asked. */
 export function priceOfReply(asked: string, answered: string, own: Prices): Price | undefined {
-  const isSame = plainName(asked) === plainName(answered);
+  if (asked === answered || plainName(asked) === plainName(answered)) return priceOf(asked, own);
   // The user's price for a name of their own, such as a deployment's, holds for whatever stands behind it.
   const isAlias = entryOf(own, asked) && !listPrice(asked, {}) && !entryOf(own, answered);
-  return (isSame || isAlias ? undefined : atEndpoint(asked, listPrice(answered, own))) ?? priceOf(asked, own);
+  return (isAlias ? undefined : atEndpoint(asked, listPrice(answered, own))) ?? priceOf(asked, own);
 }
 
 function listPrice(model: string, own: Prices): Price | undefined {
-  return entryOf(own, model) ?? entryOf(own, plainName(model)) ?? entryOf(PRICES, plainName(model));
+  const name = plainName(model);
+  return entryOf(own, model) ?? entryOf(own, name) ?? entryOf(PRICES, name);
 }
 
 function entryOf(table: Prices, model: string): Price | undefined {

@@ -4,16 +4,7 @@
 import { wellFormed } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 import { calling, history } from "../base/wording.js";
-import {
-  blocksOf,
-  isThinking,
-  partsOf,
-  type ToolResult,
-  type ToolUse,
-  toolResults,
-  toolUses,
-  withBlocks,
-} from "./content.js";
+import { blocksOf, isThinking, partsOf, type ToolResult, type ToolUse, toolResults, withBlocks } from "./content.js";
 import type { Block, Message } from "./run.js";
 
 export const IMAGE_TYPES = ["image/jpeg", "image/png", "image/gif", "image/webp"];
@@ -22,37 +13,44 @@ export const MAX_IMAGE_LENGTH = 10 * 2 ** 20;
 export const MAX_TEXT_LENGTH = 9_000_000;
 export const TOOL_NAME = /^[\w-]{1,128}$/;
 
-/**
- * Calls at the very end are left open.
- *
- * @param before The conversation that `messages` will follow.
- * @param taken The call ids in `before`. The new ones are added to it.
- */
-export function sendable(
-  messages: readonly Message[],
-  before: readonly Message[] = [],
-  taken: Set<string> = new Set(),
-): Message[] {
-  const earlier = taken.size;
+/** A whole conversation. Calls at the very end are left open. */
+export function sendable(messages: readonly Message[]): Message[] {
+  const withLegalId = idMender(new Set(), 0);
   /** The calls that await results: each one's id as it was given, and as it is now. */
-  let open = toolUses(blocksOf(before.at(-1))).map(({ id }) => ({ given: id, id }));
+  let open: { given: string; id: string }[] = [];
 
-  function withLegalId(use: ToolUse): ToolUse {
-    let id = use.id.replace(/[^\w-]/g, "_");
-    while (!id || taken.has(id)) id += `_${before.length}_${taken.size - earlier}`;
-    taken.add(id);
-    open.push({ given: use.id, id });
-    return { ...use, id };
+  function ask(given: ToolUse): ToolUse {
+    const use = withLegalId(given);
+    open.push({ given: given.id, id: use.id });
+    return use;
   }
 
-  return groupByRole(wellFormed(messages).flatMap(cleanMessage)).flatMap((turn) => {
+  return groupByRole(messages.flatMap((message) => cleanMessage(wellFormed(message)) ?? [])).flatMap((turn) => {
     const asked = open;
     open = [];
-    if (turn[0]?.role !== "assistant") return withResults(turn, asked);
-    return turn.map((message) =>
-      mapBlocks(message, (block) => (block.type === "tool_use" ? withLegalId(block) : block)),
-    );
+    return turn[0]?.role === "assistant" ? turn.map((message) => mapCalls(message, ask)) : withResults(turn, asked);
   });
+}
+
+/**
+ * One message of the loop's, which answers every call before it. There is none if nothing in it can be sent.
+ *
+ * @param index Where the message will stand.
+ * @param taken The conversation's call ids. The new ones are added to it.
+ */
+export function sendableNext(message: Message, index: number, taken: Set<string>): Message | undefined {
+  const clean = cleanMessage(wellFormed(message));
+  return clean?.role === "assistant" ? mapCalls(clean, idMender(taken, index)) : clean;
+}
+
+function idMender(taken: Set<string>, index: number): (use: ToolUse) => ToolUse {
+  const earlier = taken.size;
+  return (use) => {
+    let id = use.id.replace(/[^\w-]/g, "_");
+    while (!id || taken.has(id)) id += `_${index}_${taken.size - earlier}`;
+    taken.add(id);
+    return id === use.id ? use : { ...use, id };
+  };
 }
 
 /** The API reads messages in a row from one side as one turn. */
@@ -66,16 +64,20 @@ export function groupByRole(messages: readonly Message[]): Message[][] {
   return turns;
 }
 
-function mapBlocks(message: Message, change: (block: Block) => Block): Message {
-  return typeof message.content === "string" ? message : withBlocks(message, message.content.map(change));
+function mapCalls(message: Message, change: (use: ToolUse) => ToolUse): Message {
+  if (typeof message.content === "string") return message;
+  return withBlocks(
+    message,
+    message.content.map((block) => (block.type === "tool_use" ? change(block) : block)),
+  );
 }
 
 /** Leaves out blank text, thinking at the end, and a message that is then empty. */
-function cleanMessage(message: Message): Message[] {
+function cleanMessage(message: Message): Message | undefined {
   const blocks = blocksOf(message).filter(isNotBlank);
   const kept = blocks.slice(0, blocks.findLastIndex((block) => !isThinking(block)) + 1);
-  if (kept.length === 0) return [];
-  return [typeof message.content === "string" ? message : withBlocks(message, kept.map(cleanBlock))];
+  if (kept.length === 0) return undefined;
+  return typeof message.content === "string" ? message : withBlocks(message, kept.map(cleanBlock));
 }
 
 function isNotBlank(block: { type: string; text?: string }): boolean {

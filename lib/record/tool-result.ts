@@ -31,6 +31,13 @@ export function failedCall({ id, name, input }: ToolUse, result: string): Failed
   return { id, name, input, ok: false, result };
 }
 
+/** What the model was shown stands in the conversation, so the call need not hold it too. */
+export function withoutShown(answer: Answer): Call {
+  if (answer.shown === undefined) return answer;
+  const { shown, ...call } = answer;
+  return call;
+}
+
 /** Told by what the model was told, since that is all that older records hold. */
 export function wasNotRun({ ok, result }: Call): boolean {
   const refusals = [calling.notApproved, calling.notStarted, calling.notRun, rejection.opening, calling.noSuchTool];

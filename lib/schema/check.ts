@@ -3,7 +3,7 @@ import { isBlank, messageOf } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import type { Flatten } from "./flatten.js";
-import { findInheriting, withoutPrototypes } from "./inherited.js";
+import { findInheriting, namesInherited, withoutPrototypes } from "./inherited.js";
 import { inspect, type Problem } from "./inspect.js";
 import { findRounded } from "./numbers.js";
 import { repairSlips } from "./repair.js";
@@ -35,6 +35,8 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
   const { isWrapped, aliases, wrap, unwrap } = wire;
   const root = flatten(wire.schema);
   const closed = withClosedUnions(schema);
+  // `jsonSchema()` reads own keys only, and Ajv compares objects with their inherited methods.
+  const mayInherit = schema["~standard"].vendor !== "finial" && namesInherited(wire.schema);
   return { check, parseStored };
 
   async function check(input: unknown, repair: boolean): Promise<Checked> {
@@ -52,15 +54,15 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
   }
 
   function findProblems(input: unknown): Problem[] {
-    const rounded = findRounded(input).map(
-      (path): Problem => ({ kind: "rounded", isFatal: true, path, got: valueAt(input, path), shape: root }),
-    );
+    const problems = findShapeProblems(input);
+    for (const path of findRounded(input))
+      problems.push({ kind: "rounded", isFatal: true, path, got: valueAt(input, path), shape: root });
     // An open object would take the user's name for a field as an extra key, which `unwrap` would then rename.
-    const unaliased = [...aliases].flatMap(([name, alias]): Problem[] => {
+    for (const [name, alias] of aliases) {
       const [got, slip] = [valueAt(input, [name]), { note: phrases.aliased(alias) }];
-      return got === undefined ? [] : [{ kind: "malformed", isFatal: true, path: [name], got, shape: root, slip }];
-    });
-    return [...findShapeProblems(input), ...rounded, ...unaliased];
+      if (got !== undefined) problems.push({ kind: "malformed", isFatal: true, path: [name], got, shape: root, slip });
+    }
+    return problems;
   }
 
   function findShapeProblems(input: unknown): Problem[] {
@@ -76,17 +78,22 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
   function validateCopy(input: unknown, run: (value: unknown) => Promise<Validation>): Promise<Validation> {
     const copy = deepCopy(input);
     const value = unwrap(copy);
-    // `jsonSchema()` reads own keys only, and Ajv compares objects with their inherited methods.
-    const inheriting = schema["~standard"].vendor === "finial" ? [] : findInheriting(copy, [root], flatten);
+    const inheriting = mayInherit ? findInheriting(copy, [root], flatten) : [];
+    if (inheriting.length === 0) return run(value);
     const objects = inheriting.map((object) => (object === copy ? Object(value) : object));
-    return withoutPrototypes(objects, () => run(value)).catch(thrownByTransform);
+    return withoutPrototypes(objects, () => run(value));
   }
 
   async function evaluate(input: unknown, problems: Problem[], repairs: Repair[]): Promise<Checked> {
     const shadowed = problems.filter(({ kind }) => kind === "shadowed");
     const plain = problems.filter(({ kind }) => kind !== "shadowed");
     const variant = shadowed.length > 0 ? closed : undefined;
-    const result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
+    let result: Validation;
+    try {
+      result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
+    } catch (thrown) {
+      result = { errors: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
+    }
     if (!result.errors) {
       const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
       if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))
@@ -100,10 +107,6 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
 
 function tooDeep(): Checked {
   return { issues: [{ path: "", message: phrases.tooDeep(MAX_DEPTH) }] };
-}
-
-function thrownByTransform(thrown: unknown): Validation {
-  return { errors: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
 }
 
 /** Whether the library stripped a shadowed key. If the output has new keys, a transform may have renamed it instead. */

@@ -9,6 +9,12 @@ import type { Validation } from "./standard.js";
 /** An empty prototype and not `null`, so that a library's clones can be told from a transform's own objects. */
 const BARE: object = Object.freeze(Object.create(null));
 
+/** Whether a schema names anything that `Object.prototype` has. Few do, and the rest need none of this. */
+export function namesInherited(schema: unknown): boolean {
+  if (typeof schema === "string") return schema in Object.prototype;
+  return typeof schema === "object" && schema !== null && Object.entries(schema).flat().some(namesInherited);
+}
+
 /** The objects in a value that lack a declared field which `Object.prototype` would supply. */
 export function findInheriting(value: unknown, shapes: Shape[], flatten: Flatten): object[] {
   if (typeof value !== "object" || value === null) return [];
@@ -27,7 +33,6 @@ export function findInheriting(value: unknown, shapes: Shape[], flatten: Flatten
 
 /** Validates while the objects inherit nothing. Afterwards they, and their clones in the output, are ordinary again. */
 export async function withoutPrototypes(objects: object[], validate: () => Promise<Validation>): Promise<Validation> {
-  if (objects.length === 0) return validate();
   for (const object of objects) Object.setPrototypeOf(object, BARE);
   const result = await validate();
   const reached = new Set<unknown>([...objects, result]);

@@ -25,53 +25,57 @@ interface Marked {
 export function withCacheMarks(prompt: Prompt): Marked {
   const { cache, params } = prompt;
   const [system, tools] = [systemBlocks(prompt.system), [...prompt.tools]];
-  const inPrefix = marksIn([...tools, ...system]);
-  const messages = withLegalMarks(prompt.messages, inPrefix, marksIn(params));
+  const [inPrefix, inMessages, inParams] = [marksIn([...tools, ...system]), marksIn(prompt.messages), marksIn(params)];
+  const kept = legalMarks(inMessages, inPrefix, inParams);
+  const messages = kept.length === inMessages.length ? [...prompt.messages] : withOnly(kept, prompt.messages);
   if (cache === "nothing") {
     return { system: typeof prompt.system === "string" && system.length > 0 ? prompt.system : system, tools, messages };
   }
 
-  const theirs = [...inPrefix, ...marksIn(params), ...marksIn(messages)];
-  // The API wants hour-long marks before short ones.
-  const hasHourLong = theirs.some(isHourLong);
-  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !hasHourLong;
+  const theirs = [...inPrefix, ...kept, ...inParams];
+  // Ours are short marks, and the API takes none of those before an hour-long one.
+  const marksPrefix = inPrefix.length === 0 && theirs.length < MAX_MARKS && !theirs.some(isHourLong);
+  const from = kept.some(isHourLong) ? messages.findLastIndex((message) => marksIn(message).some(isHourLong)) : 0;
   // A deferred tool is no part of the prefix, and takes no mark.
   const lastTool = tools.findLastIndex((tool) => !("defer_loading" in tool && tool.defer_loading));
-  const marksConversation = cache === "conversation" && marksIn(params).length === 0;
+  const marksConversation = cache === "conversation" && inParams.length === 0;
   return {
     system: marksPrefix ? markAt(system, system.length - 1) : system,
     tools: marksPrefix && system.length === 0 ? markAt(tools, lastTool) : tools,
-    messages: marksConversation
-      ? markEnd(messages, MAX_MARKS - theirs.length - Number(marksPrefix), hasHourLong)
-      : messages,
+    messages: marksConversation ? markEnd(messages, from, MAX_MARKS - theirs.length - Number(marksPrefix)) : messages,
   };
 }
 
 /** Marks pile up when a tool's results or the user's messages carry them. The newest that the API will take stay. */
-function withLegalMarks(messages: readonly Message[], before: Mark[], after: Mark[]): Message[] {
-  const marks = marksIn(messages);
-  const kept = new Set<Mark>();
-  let needsHour = after.some(isHourLong);
+function legalMarks(marks: Mark[], before: Mark[], after: Mark[]): Mark[] {
+  const kept: Mark[] = [];
   for (const mark of marks.toReversed()) {
-    const isInOrder = isHourLong(mark) ? before.every(isHourLong) : !needsHour;
-    if (!isInOrder || before.length + kept.size + after.length >= MAX_MARKS) continue;
-    kept.add(mark);
-    needsHour ||= isHourLong(mark);
+    const later = [...kept, ...after];
+    const isInOrder = isHourLong(mark) ? before.every(isHourLong) : !later.some(isHourLong);
+    if (isInOrder && before.length + later.length < MAX_MARKS) kept.push(mark);
   }
+  return kept;
+}
+
+function withOnly(kept: Mark[], messages: readonly Message[]): Message[] {
   const strip = ({ cache_control, ...holder }: MarkHolder): object => ({
     ...holder,
     ...(Array.isArray(holder.content) && { content: holder.content.map(strip) }),
-    ...(cache_control && kept.has(cache_control) && { cache_control }),
+    ...(cache_control && kept.includes(cache_control) && { cache_control }),
   });
-  return kept.size === marks.length ? [...messages] : (messages.map(strip) as Message[]);
+  return messages.map(strip) as Message[];
 }
 
 function isHourLong({ ttl }: Mark): boolean {
   return ttl === "1h";
 }
 
-/** Marks the last user message; and the one before it, if that is too far back for the API to find its cache entry. */
-function markEnd(history: readonly Message[], room: number, hasHourLong: boolean): Message[] {
+/**
+ * Marks the last user message; and the one before it, if that is too far back for the API to find its cache entry.
+ *
+ * @param from The index of the first message that may take a mark.
+ */
+function markEnd(history: readonly Message[], from: number, room: number): Message[] {
   // Only a block can carry a mark, and a message must look the same with its mark and without.
   const messages = history.map((message) => withBlocks(message, blocksOf(message)));
   const last = messages.findLastIndex(({ role }) => role === "user");
@@ -79,10 +83,8 @@ function markEnd(history: readonly Message[], room: number, hasHourLong: boolean
   const isFar =
     previous >= 0 &&
     messages.slice(previous + 1, last + 1).reduce((sum, { content }) => sum + content.length, 0) >= LOOKBACK;
-  // Ours are short marks, and none of those may come before an hour-long one.
-  const lastHourLong = hasHourLong ? messages.findLastIndex((message) => marksIn(message).some(isHourLong)) : -1;
   const unmarked = (isFar ? [last, previous] : [last]).filter(
-    (at) => at >= lastHourLong && marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
+    (at) => at >= from && marksIn(blocksOf(messages[at]).at(-1) ?? {}).length === 0,
   );
   for (const at of unmarked.slice(0, Math.max(room, 0))) {
     const content = blocksOf(messages[at]);
@@ -92,16 +94,19 @@ function markEnd(history: readonly Message[], room: number, hasHourLong: boolean
 }
 
 function markAt<T extends object>(items: readonly T[], index: number): T[] {
-  return items.map((item, at) => (at === index ? { ...item, cache_control: { type: "ephemeral" } } : item));
+  return items.map((item, at) =>
+    at === index ? Object.assign({}, item, { cache_control: { type: "ephemeral" } }) : item,
+  );
 }
 
 /** The marks of a block, a tool, a message or a list of those, in the order in which the API reads them. */
 export function marksIn(holder: object): Mark[] {
   const marks: Mark[] = [];
-  const visit = ({ cache_control, content }: MarkHolder): void => {
-    if (Array.isArray(content)) content.forEach(visit);
-    if (cache_control) marks.push(cache_control);
-  };
   visit(Array.isArray(holder) ? { content: holder } : holder);
   return marks;
+
+  function visit({ cache_control, content }: MarkHolder): void {
+    if (Array.isArray(content)) for (const inner of content) visit(inner);
+    if (cache_control) marks.push(cache_control);
+  }
 }

@@ -33,6 +33,7 @@ function isBlock(block: unknown): boolean {
 /** A `fallback` block says that a model declined and another took over. The first one's calls must not run. */
 function withoutVoid(content: Block[]): Block[] {
   const takeover = content.findLastIndex(({ type }) => String(type) === "fallback");
+  if (takeover < 0) return content;
   const unanswered = unansweredServerCalls(content);
   const isVoid = (block: Block): boolean =>
     ["tool_use", "connector_text"].includes(block.type) || isThinking(block) || unanswered.has(block);
