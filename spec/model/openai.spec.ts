@@ -216,6 +216,16 @@ describe("chatClient", () => {
       expect.stringContaining("needs_human"),
     ]);
   });
+
+  test.each([
+    ["llama", true],
+    ["gpt-6.1-sol", false],
+  ])("gives %s the schema as its format, and in the prompt too: %s", async (model, isInPrompt) => {
+    const { go, sent } = over("chat", [json(OK)], { model, exit: "format" });
+    expect((await go()).payload).toEqual(OK);
+    expect(json(sent[0].response_format)).toContain("needs_human");
+    expect(json(sent[0].messages).includes("needs_human")).toBe(isInPrompt);
+  });
 });
 
 describe("responsesClient", () => {

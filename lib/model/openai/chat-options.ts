@@ -15,6 +15,8 @@ export interface ChatOptions {
 export interface ChatQuirks extends Required<ChatOptions> {
   /** DeepSeek refuses a turn of calls that has no `reasoning_content`, also one that another model wrote. */
   needsReasoning: boolean;
+  /** OpenAI shows the model a format's schema. Other servers may only hold the reply to it, as a grammar. */
+  showsSchema: boolean;
 }
 
 export function guessOptions(baseURL: string, model: string, given: ChatOptions): ChatQuirks {
@@ -27,6 +29,7 @@ export function guessOptions(baseURL: string, model: string, given: ChatOptions)
     streamUsage: !isMistral,
     replyAfterTools: isMistral || /\bmistral/i.test(model),
     needsReasoning: isDeepSeek,
+    showsSchema: isOpenAI,
     ...withoutUndefined(given),
   };
 }

@@ -51,7 +51,8 @@ export function chatWire(quirksOf: (model: string) => ChatQuirks): Wire {
 function toRequest(prompt: Prompt, quirks: ChatQuirks): JsonObject {
   const schema = prompt.format && allRequired(prompt.format);
   const takesSchema = quirks.format === "json_schema";
-  const system = [content.systemText(prompt), schema && !takesSchema && history.format(JSON.stringify(schema))];
+  const isShown = takesSchema && quirks.showsSchema;
+  const system = [content.systemText(prompt), schema && !isShown && history.format(JSON.stringify(schema))];
   const functions = content.toFunctions(prompt);
   const messages: JsonObject[] = system.some(Boolean)
     ? [{ role: "system", content: system.filter(Boolean).join("\n\n") }]
