@@ -54,6 +54,11 @@ export function deepFreeze<T>(value: T): T {
   return value;
 }
 
+/** A replacer for `JSON.stringify`, under which equal values give equal text. */
+export function sortKeys(_key: string, value: unknown): unknown {
+  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+}
+
 /** Equality of JSON values, whatever the order of their keys. */
 export function deepEqual(a: unknown, b: unknown): boolean {
   if (a === b) return true;

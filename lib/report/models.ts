@@ -1,7 +1,7 @@
 // What each model cost, when a run can fall back from one to another.
 
 import type { Run, Usage } from "../record/run.js";
-import { totalInput } from "../record/usage.js";
+import { knownCostOf, totalInput } from "../record/usage.js";
 
 export interface ModelSummary {
   /** Runs in which it was the last model asked. */
@@ -22,7 +22,7 @@ export class ModelTally {
   add(run: Run): void {
     this.#of(run.model).runs++;
     const unpriced: [model: string, tokens: number][] = [];
-    let [restUsd, restTokens] = [knownCostOf(run), tokensIn(run.usage)];
+    let [restUsd, restTokens] = [reportedCostOf(run), tokensIn(run.usage)];
     for (const { model = run.model, costUsd, usage } of run.turns) {
       if (costUsd !== undefined) this.#of(model).costUsd += costUsd;
       else if (run.costUsd === undefined) this.#of(model).isPriced = false;
@@ -60,9 +60,9 @@ export class ModelTally {
   }
 }
 
-/** The run's cost, or as much of it as is known. */
-export function knownCostOf({ costUsd, progress, turns }: Run): number {
-  return costUsd ?? progress.knownCostUsd ?? turns.reduce((sum, turn) => sum + (turn.costUsd ?? 0), 0);
+/** As much of a run's cost as is known. Older records have that in their turns alone. */
+export function reportedCostOf(run: Run): number {
+  return knownCostOf(run) || run.turns.reduce((sum, turn) => sum + (turn.costUsd ?? 0), 0);
 }
 
 function tokensIn(usage: Usage): number {

@@ -4,7 +4,7 @@ import { addUsage, NO_USAGE, totalInput } from "../record/usage.js";
 import { Counter } from "../results/counter.js";
 import { DEFAULT_FIELD, payloadValue } from "../results/field.js";
 import { type Finding, findingsOf, isSuccess, type Symptom, symptomsOf } from "./findings.js";
-import { knownCostOf, type ModelSummary, ModelTally } from "./models.js";
+import { type ModelSummary, ModelTally, reportedCostOf } from "./models.js";
 
 /** How a set of runs went, as JSON. */
 export interface Summary {
@@ -89,7 +89,7 @@ export class SummaryTally {
     if (hasPayload(run)) this.#withPayload++;
     this.#models.add(run);
     this.#usage = addUsage(this.#usage, run.usage);
-    this.#knownCostUsd += knownCostOf(run);
+    this.#knownCostUsd += reportedCostOf(run);
     this.#isPriced &&= run.costUsd !== undefined;
   }
 

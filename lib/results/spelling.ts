@@ -1,6 +1,6 @@
 // People and spreadsheets respell labels: TRUE for true, 12.50 for 12.5, `y, x` for a list. This undoes that.
 
-import { isObject, tryParseJson } from "../base/json.js";
+import { isObject, sortKeys, tryParseJson } from "../base/json.js";
 import { foldCase, isBlank } from "../base/text.js";
 
 const ISO_DATE = /^\d{4}-\d\d-\d\d$/;
@@ -53,8 +53,4 @@ function parseNumber(text: string): number | undefined {
   if (withPoint && withComma) return undefined;
   if (withPoint) return Number(bare.replaceAll(",", ""));
   return withComma ? Number(bare.replaceAll(".", "").replace(",", ".")) : undefined;
-}
-
-function sortKeys(_key: string, value: unknown): unknown {
-  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }

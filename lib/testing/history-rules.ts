@@ -1,6 +1,6 @@
 // What the API refuses in a conversation.
 
-import { isObject } from "../base/json.js";
+import { sortKeys } from "../base/json.js";
 import { isBlank } from "../base/text.js";
 import type { Request } from "../model/client.js";
 import { blocksOf, isThinking, partsOf, toolResults, toolUses } from "../record/content.js";
@@ -89,16 +89,7 @@ function prefixDigests({ system = [], tools = [], messages }: Request, length: n
     .slice(0, length)
     .map((message) => [message.role, blocksOf(message).filter((block) => !isThinking(block))]);
   const prefix = [typeof system === "string" ? [{ type: "text", text: system }] : system, tools, history];
-  return [sortKeys(prefix), prefix].map(fingerprintOf);
-}
-
-function sortKeys(value: unknown): unknown {
-  if (!isObject(value)) return Array.isArray(value) ? value.map(sortKeys) : value;
-  return Object.fromEntries(
-    Object.keys(value)
-      .sort()
-      .map((key) => [key, sortKeys(value[key])]),
-  );
+  return [JSON.parse(JSON.stringify(prefix, sortKeys)), prefix].map(fingerprintOf);
 }
 
 function* thinkingFaults(request: Request): Faults {
