@@ -88,7 +88,7 @@ class RowDriver implements Driver {
       this.#waitingSince = performance.now();
       const slot = await throttle.enter(request, isPaid);
       [this.#waitedMs, this.#waitingSince] = [this.waitedMs, undefined];
-      if (!slot) return signal.aborted ? undefined : this.#suspend();
+      if (!slot) return signal?.aborted ? undefined : this.#suspend();
 
       let outcome: Outcome | undefined;
       let retryInMs: number | undefined;
@@ -99,7 +99,7 @@ class RowDriver implements Driver {
           if (!outcome.failure) health.onReply();
           return outcome;
         }
-        if (signal.aborted) return outcome;
+        if (signal?.aborted) return outcome;
         const { kind, error, retryAfterMs } = outcome;
         // Another model can answer at once, so there is nothing to wait for or to halt.
         if (kind !== "transient" && !batching && request.hasFallback(outcome)) return outcome;

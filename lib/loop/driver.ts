@@ -22,8 +22,8 @@ export interface PendingRequest extends Pick<ModelRequest, "body" | "costOf"> {
   readonly parentCallId: string | undefined;
   /** How many replies the run has had. */
   readonly step: number;
-  /** Aborts when the run is halted. */
-  readonly signal: AbortSignal;
+  /** Aborts when the run is halted, if it can be. */
+  readonly signal: AbortSignal | undefined;
   /** Whether another model would take over if the request ended so. */
   hasFallback(failure: Failure): boolean;
   send(options?: SendOptions): Promise<Outcome>;

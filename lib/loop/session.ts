@@ -67,14 +67,13 @@ export class Session {
     readonly state: RunState,
   ) {}
 
-  /** Aborts when the run is halted, with the `Halt` as its reason. */
-  get signal(): AbortSignal {
-    return this.#controller.signal;
-  }
-
-  get canBeHalted(): boolean {
+  /**
+   * Aborts when the run is halted, with the `Halt` as its reason. A run that nothing can halt has none, since Node and
+   * the SDK spend time on every signal.
+   */
+  get signal(): AbortSignal | undefined {
     const { signals, limits } = this.settings;
-    return signals.length > 0 || limits.timeMs !== undefined;
+    return signals.length > 0 || limits.timeMs !== undefined ? this.#controller.signal : undefined;
   }
 
   /** The model in use. */
@@ -95,7 +94,7 @@ export class Session {
   /** Settles with `work`, or at once when the run is halted, whatever `work` is waiting for. */
   async untilHalted(work: () => Promise<void>): Promise<void> {
     const { signals, limits, parent } = this.settings;
-    const cancels = signals.map((signal) => onAbort(signal, () => this.#halt(parent?.signal.reason ?? "interrupted")));
+    const cancels = signals.map((signal) => onAbort(signal, () => this.#halt(parent?.signal?.reason ?? "interrupted")));
     cancels.push(setTimer(limits.timeMs, () => this.#halt("deadline")));
     try {
       await new Promise<void>((resolve, reject) => {
@@ -134,7 +133,7 @@ export class Session {
   emit(event: AnyEvent): void {
     const { onEvent, events } = this.settings;
     const isWanted = onEvent && (events === "all" || !EXTRA_EVENTS.includes(event.type));
-    if (isWanted && (!this.signal.aborted || event.type === "stop")) emitTo(onEvent, event);
+    if (isWanted && (!this.signal?.aborted || event.type === "stop")) emitTo(onEvent, event);
   }
 
   /** Counts a reply against this run and every run above it. */

@@ -86,7 +86,7 @@ async function ask(
   let soFar: (() => Reply) | undefined;
   // A stream that a halt cuts short has been billed, so what has arrived is recorded.
   const stopWatching = onAbort(signal, () => {
-    const [reply, stop]: [Reply | undefined, Halt] = [soFar?.(), signal.reason];
+    const [reply, stop]: [Reply | undefined, Halt] = [soFar?.(), signal?.reason];
     if (!reply) return;
     record(reply, { name: "stop", discardReason: stop });
     state.end({ stop, partial: partialOf(reply.content) });
@@ -110,8 +110,7 @@ async function ask(
 function send(session: Session, prompt: Prompt, options: SendOptions): Promise<Outcome | undefined> {
   const { signal, model, settings } = session;
   if (settings.driver) return sendThrough(settings.driver, session, prompt, options);
-  // The SDK spends time on any signal that it is given.
-  return model.provider.prepare(prompt).send(session.canBeHalted ? { ...options, signal } : options);
+  return model.provider.prepare(prompt).send({ ...options, signal });
 }
 
 /** Resolves to nothing if the driver has suspended the run. */
@@ -134,7 +133,7 @@ async function sendThrough(
     hasFallback: (failure) => session.fallbackFor(endingOf(failure)) !== undefined,
     send: (own) => request.send({ ...options, signal, ...own }),
   });
-  if (!outcome && !signal.aborted) session.suspend();
+  if (!outcome && !signal?.aborted) session.suspend();
   return outcome;
 }
 
