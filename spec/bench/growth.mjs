@@ -35,7 +35,8 @@ const drivers = {
 };
 
 async function measure(agent, [run, bytes = () => 0]) {
-  await run(agent);
+  // Warms up, or compiling the code would count against whichever size is measured first.
+  for (let round = 0; round < ROUNDS; round++) await run(agent);
   const [bytesBefore, cpuBefore] = [await bytes(), process.cpuUsage()];
   for (let round = 0; round < ROUNDS; round++) await run(agent);
   const { user, system } = process.cpuUsage(cpuBefore);
