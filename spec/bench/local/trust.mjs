@@ -1,7 +1,7 @@
 // npm run bench:trust -- DATA_FOLDER OUT_FOLDER [TICKETS] [QUESTIONS]: what examples, a vote and quotes do on the local
 // model, over the first so many rows of each file. Run again, it continues. docs/figures.md states the method.
 
-import { readFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { chooseThreshold, defineAgent } from "finial";
 import { readResults, runDataset } from "finial/dataset";
@@ -14,6 +14,11 @@ import { BASE_URL, cachingFetch } from "./replies.mjs";
 import { TASKS } from "./tasks.mjs";
 
 const [data, out, ticketCount = 300, questionCount = 100] = process.argv.slice(2);
+// Each start makes its results anew from the stored replies. A vote that was resumed halfway would number its samples
+// from one again, and so count its first reply twice.
+mkdirSync(out, { recursive: true });
+const results = mkdtempSync(join(out, "results-"));
+
 const read = (name) => readFileSync(join(data, name), "utf8").trim();
 const table = (name) => Papa.parse(read(name), { header: true }).data;
 const percent = (count, total) => (total === 0 ? "no rows" : `${count} (${Math.round((100 * count) / total)}%)`);
@@ -43,7 +48,7 @@ async function runAll(name, rows, prompt, options) {
     maxTokensCeiling: 256,
     ...options,
   });
-  const file = join(out, `${name}.jsonl`);
+  const file = join(results, `${name}.jsonl`);
   await runDataset(agent, rows, { out: file, prompt, concurrency: 1 });
   const lines = [];
   for await (const line of readResults(file)) lines.push(line);
