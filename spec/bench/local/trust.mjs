@@ -1,5 +1,5 @@
-// npm run bench:trust -- DATA_FOLDER OUT_FOLDER [TICKETS] [QUESTIONS]: what examples, a vote and quotes do on the local
-// model, over the first so many rows of each file. Run again, it continues. docs/figures.md states the method.
+// npm run bench:trust -- DATA_FOLDER OUT_FOLDER: what examples, a vote and quotes do on the local model.
+// Run again, it asks only for the replies that it lacks. docs/figures.md states the method.
 
 import { mkdirSync, mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -13,7 +13,7 @@ import { z } from "zod";
 import { BASE_URL, cachingFetch } from "./replies.mjs";
 import { TASKS } from "./tasks.mjs";
 
-const [data, out, ticketCount = 300, questionCount = 100] = process.argv.slice(2);
+const [data, out] = process.argv.slice(2);
 // Each start makes its results anew from the stored replies. A vote that was resumed halfway would number its samples
 // from one again, and so count its first reply twice.
 mkdirSync(out, { recursive: true });
@@ -56,7 +56,7 @@ async function runAll(name, rows, prompt, options) {
 }
 
 async function tickets() {
-  const rows = table("tickets.csv").slice(0, Number(ticketCount));
+  const rows = table("tickets.csv");
   const examples = table("ticket-examples.csv");
   const index = new MiniSearch({ fields: ["text"], storeFields: ["text", "label"] });
   index.addAll(examples.map((example, id) => ({ id, ...example })));
@@ -103,11 +103,12 @@ async function tickets() {
 async function questions() {
   const rows = read("questions.jsonl")
     .split("\n")
-    .slice(0, Number(questionCount))
+    .slice(0, 100)
     .map((line) => JSON.parse(line));
   const { system, prompt } = TASKS.questions;
   const answer = z.string().nullable().describe("A short phrase copied from the passage, or null if it has no answer.");
   const plain = (text) => text.toLowerCase().replace(/\s+/g, "");
+  const contains = (whole, part) => plain(whole).includes(plain(part));
   const figures = {};
   for (const [name, quotes] of Object.entries({ plain: undefined, quotes: ["answer"] })) {
     const lines = await runAll(`questions-${name}`, rows, prompt, { system, finish: z.object({ answer }), quotes });
@@ -116,8 +117,11 @@ async function questions() {
     figures[name] = {
       valid: lines.filter(({ run }) => run.payload).length,
       answered: answered.length,
-      "not in the passage": answered.filter(({ row, run }) => !plain(row.context).includes(plain(run.payload.answer)))
-        .length,
+      "not in the passage": answered.filter(({ row, run }) => !contains(row.context, run.payload.answer)).length,
+      "holds a labelled answer": answered.filter(({ row, run }) =>
+        row.answers.some((label) => contains(run.payload.answer, label)),
+      ).length,
+      "to an unanswerable question": answered.filter(({ row }) => row.impossible).length,
       requests: sum(({ steps }) => steps),
       "tokens in": sum(({ usage }) => usage.inputTokens + usage.cacheReadTokens),
       "tokens out": sum(({ usage }) => usage.outputTokens),
