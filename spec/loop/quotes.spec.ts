@@ -31,6 +31,18 @@ test.each([
   expect([run.payload.evidence, run.quotes]).toEqual([evidence, [{ path: "evidence", text }]]);
 });
 
+test("words from a question in the prompt are a quote, unless verify holds the field to the passage", async () => {
+  const input = { passage: "The parcel left on Monday.", question: "Which courier took it?" };
+  const asked = {
+    input: z.object({ passage: z.string(), question: z.string() }),
+    prompt: ({ passage, question }) => `${passage}\n\n${question}`,
+  };
+  const checked = { ...asked, verify: ({ evidence }, { input }) => input.passage.includes(evidence) };
+  expect((await quote(input, "Which courier", asked)).stop).toBe("finish");
+  expect((await quote(input, "Which courier", checked)).stop).toBe("invalid_finish");
+  expect((await quote(input, "left on Monday", checked)).stop).toBe("finish");
+});
+
 test("a quote that is not there goes back with its path and the nearest passage", async () => {
   const script = [finish({ evidence: "my card has never arrived" }), finish({ evidence: "my new card never arrived" })];
   const run = await shop(script, { ...options, limits: {} }).go(
