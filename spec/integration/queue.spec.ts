@@ -4,17 +4,18 @@ import { createProducer, createWorker } from "finial/bullmq";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { finial, launch, linesOf, sample, scratch, startScript, textLines } from "../support/files.ts";
-import { startRedis } from "../support/redis.ts";
+import { startCluster, startRedis } from "../support/redis.ts";
 import { finish, never, OK, refund, shop } from "../support/shop.ts";
 import shopAgent from "../support/shop-agent.mjs";
+
+function closing(thing) {
+  onTestFinished(() => thing.close());
+  return thing;
+}
 
 async function setUp(agent, producerOptions) {
   const redis = await startRedis();
   const options = { queue: "shop", connection: redis.connection, onError() {} };
-  const closing = (thing) => {
-    onTestFinished(() => thing.close());
-    return thing;
-  };
   return {
     redis,
     producer: closing(createProducer(agent, { ...options, ...producerOptions })),
@@ -86,6 +87,22 @@ test("resumes with an approval and with a message, and drains each result once",
     [2, "finish"],
   ]);
   expect(JSON.parse((await finial(["report", out, "--gold", "gold", "--json"])).stdout).gold.accuracy).toBe(1);
+  await expect(producer.result("a")).rejects.toThrow(/no run/);
+});
+
+test("runs, resumes and drains on Redis Cluster, but only with a prefix in braces", async () => {
+  const { agent, refunded } = shop([refund(), finish()], { refund: { needsApproval: true } });
+  const unprefixed = { queue: "shop", connection: await startCluster(), onError() {} };
+  await expect(closing(createProducer(agent, unprefixed)).enqueue("a", "Refund A1.")).rejects.toThrow(/CROSSSLOT/);
+
+  const options = { ...unprefixed, prefix: "{finial}" };
+  const producer = closing(createProducer(agent, options));
+  closing(createWorker(agent, options));
+  await producer.enqueue("a", "Refund A1.");
+  const [{ id }] = (await producer.result("a")).pending;
+  await producer.resume("a", { approvals: { [id]: true } });
+  expect([(await producer.result("a")).payload, refunded.mock.calls.length]).toEqual([OK, 1]);
+  expect((await producer.drain(scratch()("results.jsonl"), { remove: true })).written).toBe(1);
   await expect(producer.result("a")).rejects.toThrow(/no run/);
 });
 

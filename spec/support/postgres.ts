@@ -1,9 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { freePort } from "./port.ts";
 
 /** Debian keeps the server's programs off the PATH. */
 const DEBIAN = "/usr/lib/postgresql";
@@ -11,11 +10,7 @@ const programOf = (name) => (existsSync(DEBIAN) ? join(DEBIAN, readdirSync(DEBIA
 
 /** A real PostgreSQL server in a new folder, on a free loopback port. */
 export async function startPostgres() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
-
+  const port = await freePort();
   const folder = mkdtempSync(join(tmpdir(), "finial-postgres-"));
   // PostgreSQL refuses to run as root.
   const idOf = (flag) => Number(execFileSync("id", [flag, "postgres"]));
