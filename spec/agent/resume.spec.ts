@@ -6,6 +6,7 @@ import {
   finish,
   HUMAN,
   lookup,
+  MODEL,
   OK,
   refund,
   resultsIn,
@@ -49,6 +50,15 @@ test.each([
 test("counters carry on: without a raised limit nothing more is paid", async () => {
   const { agent, go } = shop([lookup()], { limits: { steps: 1 } });
   expect(await agent.resume(await go())).toMatchObject({ stop: "max_steps", steps: 1 });
+});
+
+test("a run's model is not stored, so it must be given again", async () => {
+  const model = "claude-opus-5-6";
+  const { agent, client, go } = shop([lookup(), finish(), finish()]);
+  const stopped = stored(await go({ model, limits: { steps: 1 } }));
+  await agent.resume(stopped);
+  await agent.resume(stopped, { model });
+  expect(client.requests.map((request) => request.model)).toEqual([model, MODEL, model]);
 });
 
 test("a result that has its payload comes back as it is, typed", async () => {

@@ -41,6 +41,20 @@ test("a changed schema meets the same replies", async () => {
   expect([run.stop, (await go({ client: replayClient(run) })).payload]).toEqual(["invalid_finish", WRONG]);
 });
 
+test("a changed prompt goes unnoticed", async () => {
+  const run = await shop([lookup(), finish()]).go();
+  const { go } = shop([], { system: "You run a bank." });
+  expect((await go({ client: replayClient(run) }, "Close my account.")).payload).toEqual(OK);
+});
+
+test("a child agent is not replayed, and asks its own client", async () => {
+  const child = shop(() => finish());
+  const tools = [child.agent.asTool({ name: "ask", description: "Ask the shop." })];
+  const { go } = shop([{ call: "ask", input: { task: "Where is A1?" } }, finish()], { tools });
+  const again = await go({ client: replayClient(await go()) });
+  expect([again.payload, child.client.requests.length]).toEqual([OK, 2]);
+});
+
 test("a dataset's line is refused, with what to pass instead", () => {
   expect(() => replayClient({ id: "a", run: {} })).toThrow("pass its `run`");
 });
