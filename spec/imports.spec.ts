@@ -9,6 +9,7 @@ const LAYERS = [
   ["command/", "mcp/", "testing/", "index.", "dataset."],
   ["data/report/"],
   ["data/review/"],
+  ["data/export/"],
   ["data/scoring/"],
   ["data/tables/"],
   ["runners/dataset/", "runners/queue/", "runners/conversations/", "runners/batch/"],

@@ -1,7 +1,7 @@
 // Answers a question from a passage, or marks it impossible.
 // The 12 questions in sample.jsonl are model-written and model-labelled.
 //   finial run examples/questions/agent.ts examples/questions/sample.jsonl --out results.jsonl
-//   finial report results.jsonl --gold impossible
+//   finial report results.jsonl --score examples/questions/score.ts
 
 import { type AgentOptions, defineAgent } from "finial";
 import { z } from "zod";

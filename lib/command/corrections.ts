@@ -1,4 +1,4 @@
-// What `review` and `export` share: the agent's schema, and reading reviewers' sheets back.
+// Loads the agent's schema for a review, and reads reviewers' sheets back.
 
 import { dirname, relative, resolve } from "node:path";
 import { definitionOf } from "../core/agent/agent.js";
@@ -41,14 +41,15 @@ export async function loadAgent(named: string | undefined, { results, lastPlan }
 }
 
 /**
- * Reads the files of `--corrections` in turn, and says what each held.
+ * Reads the files of `--corrections` in turn, stores their decisions, and says what each file held.
  *
  * @returns How many rows were refused. Each has been reported.
  */
 export async function readCorrections(
   { corrections = [], sheet, encoding }: Flags,
-  { review, schema, terminal }: { review: Review; schema: PayloadSchema; terminal: Terminal },
-  take: (sheet: Sheet) => void,
+  review: Review,
+  schema: PayloadSchema,
+  terminal: Terminal,
 ): Promise<number> {
   let refused = 0;
   const onProblem = (text: string): void => {
@@ -57,7 +58,7 @@ export async function readCorrections(
   const options = { sheet, encoding: toEncoding(encoding), onNotice: terminal.warn, onProblem };
   for (const path of corrections) {
     const read = await readSheet(path, review, schema, options);
-    take(read);
+    review.record(read.decisions);
     terminal.note(oneLine(describeSheet(path, read)));
   }
   if (refused > MAX_PROBLEMS_SHOWN) terminal.warn(`Only the first ${MAX_PROBLEMS_SHOWN} refused rows are listed.`);

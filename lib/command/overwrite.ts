@@ -5,11 +5,10 @@ import { createWriteStream, realpathSync, statSync } from "node:fs";
 import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { writerFor } from "../data/review/export.js";
+import type { Table } from "../data/export/table.js";
+import { findDroppedReview, isUntouchedExport, keepDigest } from "../data/export/untouched.js";
+import { writerFor } from "../data/export/write.js";
 import { Log } from "../data/review/log.js";
-import type { Review } from "../data/review/review.js";
-import type { Table } from "../data/review/table.js";
-import { findDroppedReview, isUntouchedExport, keepDigest } from "../data/review/untouched.js";
 import { CommandLineError } from "./arguments.js";
 import { isSameFile } from "./files.js";
 
@@ -27,16 +26,16 @@ export function checkOut(out: string, results: string, corrections: string[] = [
     throw new CommandLineError("--out would overwrite the corrections. Choose another name.");
 }
 
-export async function writeExport(path: string, table: Table, review: Review): Promise<void> {
+export async function writeExport(path: string, table: Table): Promise<void> {
   const hash = createHash("sha256");
   await replaceFile(path, hashing(writerFor(path)?.(table) ?? [], hash), async () => {
     if (!(await isUntouchedExport(path, table)))
       return `--out would overwrite ${path}, which has been edited or is not an export.`;
-    const id = await findDroppedReview(path, table, review);
+    const id = await findDroppedReview(path, table);
     if (id === undefined) return undefined;
     return `--out would overwrite ${path}, which has a person's decision on the id ${JSON.stringify(id)} that this export lacks.`;
   });
-  keepDigest(path, hash.digest("hex"), table, review);
+  keepDigest(path, hash.digest("hex"), table);
 }
 
 /** Writes an HTML report. Its digest goes in a final comment, because the page is often shared without other files. */

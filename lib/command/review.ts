@@ -5,13 +5,13 @@ import { hasPayload } from "../core/record/run.js";
 import { number } from "../data/report/format.js";
 import { whyNotOneJob } from "../data/report/gates.js";
 import { oneLine } from "../data/report/terminal.js";
-import { type Field, leavesOf, outerFieldsOf, WHOLE_PAYLOAD } from "../data/review/fields.js";
 import { ensurePlan, type PlanOptions } from "../data/review/plan.js";
 import { hasSameTarget, Review } from "../data/review/review.js";
 import { errorsAllowed, wrongRowsToPass } from "../data/review/sampling.js";
 import type { PayloadSchema } from "../data/review/schema.js";
 import { toSheet } from "../data/review/sheet/write.js";
 import { describeStatus } from "../data/review/statement.js";
+import { type Field, leavesOf, outerFieldsOf, WHOLE_PAYLOAD } from "../data/scoring/fields.js";
 import { chooseConfidenceField } from "../data/scoring/payload-fields.js";
 import { findLine } from "../data/scoring/read.js";
 import {
@@ -96,9 +96,7 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
 
     // The sheets are read first, so that a new plan need not sample the rows that they decide.
     review.by = options.by;
-    const refused = await readCorrections(flags, { review, schema, terminal }, ({ decisions }) =>
-      review.record(decisions),
-    );
+    const refused = await readCorrections(flags, review, schema, terminal);
     const isNew = !review.plans.some((plan) => hasSameTarget(plan, { ...options, results: review.digest }));
     await ensurePlan(review, schema, options, showProgress(terminal));
     if (isNew) describePlan(review, terminal);
@@ -106,8 +104,8 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
 
     if (isPage) await servePage(review, schema, port ?? 0, terminal);
     if (out !== undefined) {
-      const table = toSheet(review, review.waiting(), { schema, hidesRuns: true });
-      await writeExport(out, table, review);
+      const table = toSheet(review, review.waiting(), schema);
+      await writeExport(out, table);
       terminal.note(oneLine(`Wrote ${plural(table.ids.length, "row")} to ${out}.`));
     }
     if (refused > 0) terminal.warn(`${plural(refused, "row")} could not be taken. All the others are saved.`);

@@ -56,7 +56,7 @@ export class Where {
   matchesLine(line: ResultLine, review?: Review): boolean {
     this.#advice ??= `Name stop, confidence, payload.FIELD or a column of the input: ${listColumns(line.row) || "none"}.`;
     return this.#matches((path) =>
-      review?.hasBegun && isSource(path) ? review.sourceOf(line.id) : valueInLine(line, path),
+      review?.hasBegun && foldCase(path) === "source" ? review.sourceOf(line.id) : valueInLine(line, path),
     );
   }
 
@@ -83,10 +83,6 @@ function parseCondition(text: string): Condition {
   if (isBlank(path) || /[<>]\s*$/.test(path))
     throw new CommandLineError(`--where takes PATH=VALUE or PATH!=VALUE, such as stop=finish, not "${text}".`);
   return { path: path.trim(), value, isNegated: operator === "!=" };
-}
-
-export function isSource(path: string): boolean {
-  return foldCase(path) === "source";
 }
 
 function valueInLine(line: ResultLine, path: string): unknown {

@@ -21,7 +21,7 @@ const AGENT = "spec/bench/three-steps.mjs";
 const MAX_RATIO = 2.5;
 const MAX_MEGABYTES = 500;
 /** The commands that are held to those bounds, and how many files each reads. */
-const FILES_READ = { "report --against": 2, "report --judged": 2, "export to CSV": 1, "export --corrections": 2 };
+const FILES_READ = { "report --against": 2, "report --judged": 2, "export to CSV": 1, "review --corrections": 2 };
 const PRINT_USAGE =
   'data:text/javascript,process.on("exit", () => console.error(JSON.stringify(process.resourceUsage())))';
 
@@ -91,7 +91,7 @@ function writeJudged(out, path) {
 
 /** The worst case: every row goes to people, and they edit every one. */
 function writeCorrections(out, path) {
-  finial("export", out, "--below", "1", "--out", path);
+  finial("review", out, "--agent", AGENT, "--overall-accuracy", "0.9999999", "--out", path);
   writeFileSync(path, readFileSync(path, "utf8").replaceAll(",resolved,", ",needs_human,"));
 }
 
@@ -105,22 +105,13 @@ async function measureReaders(rows, out) {
     "report --against": finial("report", out, "--json", "--against", `${out}.2`),
     "report --judged": finial("report", out, "--json", "--judged", judged),
     "export to CSV": finial("export", out, "--out", `${out}.csv`),
-    "export --corrections": finial(
-      "export",
-      out,
-      "--corrections",
-      reviewed,
-      "--agent",
-      AGENT,
-      "--out",
-      `${out}.labels.csv`,
-    ),
+    "review --corrections": finial("review", out, "--corrections", reviewed),
   };
   const { stops, steps } = JSON.parse(measured.report.stdout);
   assert.deepEqual([stops, steps.counts], [{ finish: rows }, { 3: rows }]);
   assert.equal(JSON.parse(measured["report --against"].stdout).comparison.rows, rows);
   assert.equal(JSON.parse(measured["report --judged"].stdout).score.mean, 0.9);
-  assert(measured["export --corrections"].stderr.includes(`${rows.toLocaleString("en-US")} rows edited`));
+  assert(measured["review --corrections"].stderr.includes(`${rows.toLocaleString("en-US")} rows edited`));
   return measured;
 }
 

@@ -5,9 +5,11 @@ import { dataFile, rowsOf } from "./rows";
 test("the questions example runs on SQuAD rows, and is scored against their labels", async () => {
   const [rows, out] = [rowsOf("questions.jsonl"), scratch()("results.jsonl")];
   const { code } = await finial(["run", "examples/questions/offline.ts", dataFile("questions.jsonl"), "--out", out]);
-  const { stops, gold } = JSON.parse((await finial(["report", out, "--gold", "impossible", "--json"])).stdout);
+  const { stops, score } = JSON.parse(
+    (await finial(["report", out, "--score", "examples/questions/score.ts", "--json"])).stdout,
+  );
   const correct = linesOf(out).filter(({ row, run }) => row.impossible === (run.payload.status === "impossible"));
-  expect([code, stops, gold.labelled, gold.correct]).toEqual([0, { finish: rows.length }, rows.length, correct.length]);
+  expect([code, stops, score.rows, score.right]).toEqual([0, { finish: rows.length }, rows.length, correct.length]);
 });
 
 test("each ticket reaches the model as its text, without its label", async () => {

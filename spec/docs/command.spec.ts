@@ -22,7 +22,8 @@ test.each(COMMANDS)(
     const { stdout: help } = await finial([name, "--help"]);
     const own = SECTIONS.get(`finial ${name}`);
     const scoring = SECTIONS.get("Saying what is right");
-    const text = own + SECTIONS.get("# The command") + (scoring.includes(`\`${name}\``) ? scoring : "");
+    const reading = name === "export" ? "" : SECTIONS.get("# The command");
+    const text = own + reading + (scoring.includes(`\`${name}\``) ? scoring : "");
     const documented = found(text, /^\| `(--[\w-]+)[^|]*\| [^|]+ \| [^|]+ \|$/gm);
     const flagLines = help.split("\n").filter((line) => line.startsWith("  --"));
     expect(documented.toSorted()).toEqual([...new Set(found(flagLines.join("\n"), /(--[a-z][\w-]*)/g))].toSorted());

@@ -55,6 +55,8 @@ test("the reader turns an invented answer into impossible", async () => {
 test("the questions run and are scored without a key", async () => {
   const out = scratch()("results.jsonl");
   await finial(["run", "examples/questions/offline.ts", "examples/questions/sample.jsonl", "--out", out]);
-  const { stops, gold } = JSON.parse((await finial(["report", out, "--gold", "impossible", "--json"])).stdout);
-  expect([stops, gold.confusion]).toEqual([{ finish: 12 }, { false: { false: 3, true: 3 }, true: { true: 6 } }]);
+  const { stops, score } = JSON.parse(
+    (await finial(["report", out, "--score", "examples/questions/score.ts", "--json"])).stdout,
+  );
+  expect([stops, score.right]).toEqual([{ finish: 12 }, 9]);
 });

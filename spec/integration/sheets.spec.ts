@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 import { strFromU8, strToU8, unzipSync, zipSync } from "fflate";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
-import { AGENT, answer, INVOICE, job, pick, review, tickets } from "../review/review.ts";
-import { finial, launch, startFinial } from "../support/files.ts";
+import { answer, INVOICE, job, pick, readCsv, review, tickets } from "../review/review.ts";
+import { launch, startFinial } from "../support/files.ts";
 import { line } from "../support/results.ts";
 
 const TEXTS = [
@@ -21,9 +21,9 @@ const AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76";
 const detecting = (locale) => `--infilter=CSV:44,34,76,1,,${locale},false,true`;
 
 /** Stands in for typing: 007 becomes 7, and Acme becomes a date. */
-function edited(path) {
+function edited(path, ids) {
   const change = (text) => text.replace(/Acme(?![\s\S]*Acme)/, "2024-05-06");
-  if (path.endsWith(".csv")) return change(readFileSync(path, "utf8").replace(/(finish,"'01",)"'007"/, "$17"));
+  if (path.endsWith(".csv")) return change(readFileSync(path, "utf8").replace(/("'01",)"'007"/, "$17"));
   const files = unzipSync(readFileSync(path));
   const cells = strFromU8(files["xl/worksheets/sheet1.xml"]);
   const retype = (xml, [cell, text]) =>
@@ -32,8 +32,8 @@ function edited(path) {
       `$1$2 t="inlineStr"><is><t>${text}</t></is></c>`,
     );
   const typed = [
-    ["E2", "7"],
-    [`E${TEXTS.length + 1}`, "2024-05-06"],
+    [`D${ids.indexOf("'007") + 2}`, "7"],
+    [`D${ids.indexOf("Acme") + 2}`, "2024-05-06"],
   ].reduce(retype, cells);
   return zipSync({ ...files, "xl/worksheets/sheet1.xml": strToU8(typed) });
 }
@@ -46,9 +46,10 @@ test.each([
   ["csv", AS_CSV, [detecting(1033)]],
   ["csv", "xlsx", [detecting(1031)]],
 ])("from .%s to %s %j, LibreOffice edits nothing, and keeps every real edit", async (from, to, flags) => {
-  const { at, results, mergeFiles } = await review(LINES);
-  await finial(["export", results, "--below", "2", "--agent", AGENT, "--out", at(`sheet.${from}`)]);
-  const sheets = [at(`sheet.${from}`), at(`edited.${from}`, edited(at(`sheet.${from}`)))];
+  const { at, sheet, mergeFiles } = await review(LINES);
+  await sheet(`sheet.${from}`);
+  const ids = readCsv(at("review.csv")).map(({ id }) => id);
+  const sheets = [at(`sheet.${from}`), at(`edited.${from}`, edited(at(`sheet.${from}`), ids))];
   const profile = `-env:UserInstallation=file://${at("profile")}`;
   await launch("soffice", [profile, "--headless", ...flags, "--convert-to", to, "--outdir", at("back"), ...sheets])
     .ended;

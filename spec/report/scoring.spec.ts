@@ -70,6 +70,20 @@ describe("a gold label", () => {
     expect(ended).toEqual({ code: 1, stdout: "", stderr: expect.stringMatching(message) });
   });
 
+  test.each(["impossible", "unanswerable"])(
+    "that is true or false is not read by its column's name, %s",
+    async (name) => {
+      const lines = [true, false].map((gold, id) =>
+        line(id, { [name]: gold }, { status: gold ? "impossible" : "resolved" }),
+      );
+      const ended = await finial(["report", scratch()("results.jsonl", toJsonLines(lines)), "--gold", name]);
+      expect(ended).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining("all true or false, but status holds text"),
+      });
+    },
+  );
+
   test("can come from another file, joined by id", async () => {
     const out = write([
       ["old", "a"],

@@ -2,57 +2,11 @@ import { appendFileSync, readFileSync } from "node:fs";
 import Papa from "papaparse";
 import { describe, expect, test } from "vitest";
 import writeXlsxFile from "write-excel-file/node";
-import { finial, linesOf, scratch } from "../support/files.ts";
+import { finial, linesOf } from "../support/files.ts";
 import { line, toJsonLines } from "../support/results.ts";
-import { AGENT, INVOICE, pick, readCsv, review, toLines } from "./review.ts";
+import { AGENT, INVOICE, pick, review, toLines } from "./review.ts";
 
-describe("export --below", () => {
-  const LINES = [
-    line("sure", { lang: "en" }, { label: "a", score: 20 }, { run: { confidence: 0.8 } }),
-    line("unsure", { lang: "en" }, { label: "b", score: 90 }, { run: { confidence: 0.6 } }),
-    line("unvoted", { lang: "de" }, { label: "a", score: 70 }),
-    line("failed", { lang: "en" }),
-  ];
-  async function exportRows(...flags) {
-    const at = scratch();
-    const ended = await finial(["export", at("r.jsonl", toJsonLines(LINES)), "--out", at("review.csv"), ...flags]);
-    return { ...ended, rows: ended.code === 0 ? readCsv(at("review.csv")) : [] };
-  }
-
-  test("writes the rows below the threshold, or without a confidence or a payload", async () => {
-    const { rows, stderr } = await exportRows("--below", "0.8");
-    expect(Object.keys(rows[0]).join()).toBe(
-      "id,lang,stop,payload.label,payload.score,confidence,costUsd,revision,reviewed,reviewer",
-    );
-    expect(pick(rows, "id", "confidence", "reviewed")).toEqual([
-      ["unsure", "0.6", ""],
-      ["unvoted", "", ""],
-      ["failed", "", ""],
-    ]);
-    expect(stderr).toMatch(/Wrote 3 rows to .*, of 4 in all\./);
-  });
-
-  test("takes the confidence from the payload, on any scale", async () => {
-    const { rows } = await exportRows("--below", "70", "--confidence", "Score");
-    expect(rows.map(({ id }) => id)).toEqual(["sure", "failed"]);
-  });
-
-  test("with --where, still gives a failed row the payload's columns", async () => {
-    const { rows } = await exportRows("--below", "80%", "--where", "lang=en", "--where", "stop!=finish");
-    expect(pick(rows, "id", "payload.label")).toEqual([["failed", ""]]);
-  });
-
-  test.each([
-    [["--below", "high"], "--below takes a confidence"],
-    [["--below", "1", "--confidence", "label"], 'no payload has one in "label"'],
-    [["--where", "langauge!=en"], '"langauge", which no row has'],
-    [["--corrections", "x.csv"], "with --agent"],
-  ])("refuses %j", async (flags, message) => {
-    expect(await exportRows(...flags)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
-  });
-});
-
-describe("export --corrections", () => {
+describe("review --corrections", () => {
   test("merges edits and marks by id, counts the rest, and leaves the results as they were", async () => {
     const { rows, merge, results } = await review(toLines([INVOICE, INVOICE, INVOICE, undefined, INVOICE, undefined]));
     const before = readFileSync(results, "utf8");
@@ -68,11 +22,11 @@ describe("export --corrections", () => {
       ["T2", "Hi", "finish", 10, true, "person"],
       ["T3", "Hi", "finish", 10, true, "open"],
       ["T4", "Hi", "refusal", 5, false, "person"],
-      ["T5", "Hi", "finish", 10, true, "model"],
+      ["T5", "Hi", "finish", 10, true, "open"],
       ["T6", "Hi", "refusal", null, null, "open"],
     ]);
     expect(stderr).toContain("2 rows edited, 1 confirmed, 0 unsure, and 1 untouched.");
-    expect(stderr).toContain('The source is `open` for 2 rows: "T3", "T6".');
+    expect(stderr).toContain('The source is `open` for 3 rows: "T3", "T5", "T6".');
     expect(readFileSync(results, "utf8")).toBe(before);
   });
 
@@ -107,9 +61,9 @@ describe("export --corrections", () => {
   });
 
   test("takes the values of JSON Lines as they are", async () => {
-    const { at, results, mergeFiles } = await review(toLines([{ ...INVOICE, vendor: "007" }, INVOICE]));
-    await finial(["export", results, "--below", "2", "--out", at("review.jsonl")]);
-    const [first, second] = linesOf(at("review.jsonl"));
+    const { at, sheet, mergeFiles } = await review(toLines([{ ...INVOICE, vendor: "007" }, INVOICE]));
+    await sheet("review.jsonl");
+    const [first, second] = linesOf(at("review.jsonl")).sort((a, b) => a.id.localeCompare(b.id));
     const edited = [{ ...first, "payload.vendor": "7", "payload.total": 1.234 }, second];
     const { labels } = await mergeFiles([at("review.jsonl", toJsonLines(edited))]);
     expect(pick(labels, "payload.vendor", "payload.total", "source")).toEqual([
@@ -140,7 +94,7 @@ describe("export --corrections", () => {
     expect(pick(labels, "id", "source")).toEqual([["123456789012345678", "person"]]);
   });
 
-  test("reports every id that is unknown, out of its row or answered twice, and writes nothing", async () => {
+  test("reports every id that is unknown, out of its row or answered twice", async () => {
     const { rows, merge } = await review(toLines([INVOICE, INVOICE, INVOICE, INVOICE]));
     const { code, stderr, labels } = await merge([
       { ...rows[0], reviewed: "ok" },
@@ -156,7 +110,7 @@ describe("export --corrections", () => {
     expect(stderr).toContain('line 5: The `revision` is not that of the id "T4"');
     expect(stderr).toContain("line 6: The row has no id");
     expect(stderr).toContain('line 7, id "T1": The id is also in line 2, with another answer');
-    expect(stderr).toContain("5 rows could not be merged, so nothing was written.");
+    expect(stderr).toContain("5 rows could not be taken. All the others are saved.");
   });
 
   test("takes what reviewers said of rows that have run again, and no old answer that they left alone", async () => {
@@ -186,46 +140,10 @@ describe("export --corrections", () => {
     ]);
   });
 
-  test("sends out a second round without the decided rows, or with them for a second look", async () => {
-    const { rows, at, results } = await review(toLines([INVOICE, INVOICE]));
-    const first = ["--corrections", at("first.csv", Papa.unparse([{ ...rows[0], "payload.total": "11" }, rows[1]]))];
-    const exportTo = async (name, ...flags) => {
-      await finial(["export", results, ...first, "--agent", AGENT, "--out", at(name), ...flags]);
-      return readCsv(at(name));
-    };
-    expect(pick(await exportTo("rest.csv", "--below", "2"), "id")).toEqual([["T2"]]);
-    const [decided, ...others] = await exportTo("look.csv", "--below", "2", "--where", "source=person");
-    expect([decided["payload.total"], others]).toEqual(["11", []]);
-    const second = at("second.csv", Papa.unparse([{ ...decided, "payload.total": "10" }]));
-    const labels = await exportTo("labels.csv", "--corrections", second, "--where", "source=person");
-    expect(pick(labels, "id", "payload.total")).toEqual([["T1", "10"]]);
-  });
-
-  test.each([
-    [{ inputRows: 9 }, /unfinished: no result yet for 7 rows/],
-    [{ agent: { model: "m", digest: "other" } }, /mixes the results of 2 agents/],
-  ])("refuses a job whose last line has %j", async (change, message) => {
-    const [first, last] = toLines([INVOICE, INVOICE]);
-    const { rows, merge } = await review([first, { ...last, ...change }]);
-    expect(await merge(rows)).toMatchObject({ code: 1, stderr: expect.stringMatching(message), labels: undefined });
-  });
-
   test("does not take an input's own columns `reviewed` and `revision` for its own", async () => {
     const { at, mergeFiles } = await review([line("a", { reviewed: "yes", revision: "3" }, INVOICE)]);
     const { labels } = await mergeFiles([at("plain.csv", "id,reviewed,revision,payload.total\na,yes,3,10\n")]);
-    expect(pick(labels, "reviewed", "source")).toEqual([["yes", "model"]]);
-  });
-
-  test("warns of doubtful rows that have not come back", async () => {
-    const lines = toLines(Array(4).fill(INVOICE));
-    const confidences = [0.4, 0.6, 0.6, 1];
-    const { rows, merge } = await review(
-      lines.map((line, at) => ({ ...line, run: { ...line.run, confidence: confidences[at] } })),
-    );
-    const { stderr, labels } = await merge([{ ...rows[1], reviewed: "ok" }]);
-    expect(stderr).toContain("The corrections lack 2 rows");
-    expect(labels.map(({ source }) => source)).toEqual(["open", "person", "open", "model"]);
-    expect((await merge(rows.slice(0, 3))).stderr).not.toContain("lack");
+    expect(pick(labels, "reviewed", "source")).toEqual([["yes", "open"]]);
   });
 
   test("warns if a payload column seems to have been sorted alone", async () => {
@@ -274,7 +192,7 @@ describe("export --corrections", () => {
     const { at, results, mergeFiles } = await review(toLines([INVOICE]));
     expect((await mergeFiles([at("input.csv", "id,text\nT1,Hi\n")])).stderr).toContain("no column payload.FIELD");
     const file = at("review.csv");
-    const ended = await finial(["export", results, "--corrections", file, "--agent", AGENT, "--out", file]);
+    const ended = await finial(["review", results, "--corrections", file, "--agent", AGENT, "--out", file]);
     expect(ended).toMatchObject({ code: 2, stderr: expect.stringContaining("would overwrite the corrections") });
   });
 });

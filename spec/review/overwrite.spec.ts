@@ -94,7 +94,7 @@ describe("export does not replace", () => {
     const [ann, bob] = rows.map((one) => at(`${one.id}.csv`, Papa.unparse([{ ...one, "payload.total": "1" }])));
     const labels = at("labels.jsonl");
     await mergeFiles([ann], labels);
-    await expectKept(labels, async () => (await finial(["export", results, "--out", labels])).code);
+    await expectKept(labels, async () => (await finial(["export", results, "--where", "id=T2", "--out", labels])).code);
     await expectKept(labels, async () => (await mergeFiles([bob], labels)).code);
     expect((await mergeFiles([ann, bob], labels)).code).toBe(0);
   });

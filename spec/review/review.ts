@@ -1,5 +1,6 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import Papa from "papaparse";
+import { codeOfId } from "../../lib/data/review/sheet/revision.ts";
 import { finial, inRepository, linesOf, scratch } from "../support/files.ts";
 import { line, toJsonLines } from "../support/results.ts";
 
@@ -69,22 +70,31 @@ export function job(lines, schema = "intent") {
 
 export const answer = (row) => ({ ...row, "payload.intent": truthOf(row.id), reviewed: "ok" });
 
-/** Exports every line for review. `merge` saves the rows that it is given as CSV, and merges that file. */
+/**
+ * A job whose target lets no row be wrong, so that its sheet has them all. `merge` saves the rows that it is given as CSV,
+ * and reads that file into a review that has no other decisions.
+ */
 export async function review(lines, schema = "invoice") {
-  const at = scratch();
-  const results = at("results.jsonl", toJsonLines(lines));
-  await finial(["export", results, "--below", "2", "--out", at("review.csv")]);
-  const agent = agentFile(at, schema);
+  const { at, results, call, decisions } = job(lines, schema);
+  const sheet = (name) => call("--overall-accuracy", "0.9999", "--out", at(name));
+  await sheet("review.csv");
+  const plan = readFileSync(decisions);
   let merges = 0;
 
   async function mergeFiles(paths, out = at(`labels-${++merges}.jsonl`)) {
-    const files = paths.flatMap((path) => ["--corrections", path]);
-    const ended = await finial(["export", results, ...files, "--agent", agent, "--out", out]);
-    return { ...ended, labels: existsSync(out) ? linesOf(out) : undefined };
+    writeFileSync(decisions, plan);
+    const read = await call(...paths.flatMap((path) => ["--corrections", path]));
+    const { code, stderr } = read.code === 0 ? await finial(["export", results, "--out", out]) : read;
+    return {
+      code,
+      stderr: read.code === 0 ? read.stderr + stderr : stderr,
+      labels: existsSync(out) ? linesOf(out) : undefined,
+    };
   }
 
   const merge = (rows, csvOptions) => mergeFiles([at("edited.csv", Papa.unparse(rows, csvOptions))]);
-  return { at, results, rows: readCsv(at("review.csv")), merge, mergeFiles };
+  const byCode = new Map(readCsv(at("review.csv")).map((row) => [row.revision.split("-")[0], row]));
+  return { at, results, sheet, rows: lines.map(({ id }) => byCode.get(codeOfId(id))), merge, mergeFiles };
 }
 
 /** Merges a file with a row for each case: a field, its stored value, and its cell as the file comes back. */

@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import writeXlsxFile from "write-excel-file/node";
 import { finial, inRepository, linesOf, scratch } from "../support/files.ts";
 import { line, toJsonLines } from "../support/results.ts";
-import { AGENT, INVOICE, job, mergeCells, pick, readCsv, review, tickets, toLines } from "./review.ts";
+import { INVOICE, job, mergeCells, pick, readCsv, review, tickets, toLines } from "./review.ts";
 
 describe("a sheet", () => {
   test("guards each CSV cell that a spreadsheet would convert, and no other", async () => {
@@ -25,8 +25,8 @@ describe("a sheet", () => {
     const lines = texts.map((text, at) =>
       line(at, { text }, { ...INVOICE, vendor: text, address: { city: text, zip: "" } }),
     );
-    const { at, results, mergeFiles } = await review(lines);
-    await finial(["export", results, "--below", "2", "--out", at(`sheet.${format}`)]);
+    const { at, sheet, mergeFiles } = await review(lines);
+    await sheet(`sheet.${format}`);
     expect((await mergeFiles([at(`sheet.${format}`)])).stderr).toContain(
       "0 rows edited, 0 confirmed, 0 unsure, and 300",
     );
@@ -203,18 +203,9 @@ describe("what a spreadsheet does is no edit:", () => {
 describe("a sheet that 086ee11 exported", () => {
   const stored = (name) => inRepository(`spec/fixtures/v1/086ee11-review/${name}`);
   async function mergeWith(path) {
-    const out = scratch()("labels.jsonl");
-    const ended = await finial([
-      "export",
-      stored("results.jsonl"),
-      "--corrections",
-      path,
-      "--agent",
-      AGENT,
-      "--out",
-      out,
-    ]);
-    return { ...ended, labels: ended.code === 0 ? linesOf(out) : undefined };
+    const { call, labels } = job(linesOf(stored("results.jsonl")), "invoice");
+    const ended = await call("--corrections", path);
+    return { ...ended, labels: (await labels()).rows };
   }
 
   test.each(["csv", "xlsx", "jsonl"])("is untouched as .%s", async (format) => {
@@ -223,9 +214,9 @@ describe("a sheet that 086ee11 exported", () => {
     );
   });
 
-  test("gives its edits and the names in `reviewed`, also where its ids have lost their zeros", async () => {
+  test("gives its edits and marks, also where its ids have lost their zeros", async () => {
     const rows = readCsv(stored("sheet.csv")).map((row) => ({ ...row, id: String(Number(row.id)) }));
-    Object.assign(rows[0], { reviewed: "Ann Lee" });
+    Object.assign(rows[0], { reviewed: "x" });
     Object.assign(rows[1], { "payload.due": "2024-03-05" });
     Object.assign(rows[2], { "payload.address": '{"city":"York","zip":"01904"}' });
     Object.assign(rows[3], { reviewed: "no" });
@@ -254,6 +245,12 @@ describe("a sheet that 086ee11 exported", () => {
     ];
     const { stderr } = await mergeWith(scratch()("sheet.csv", Papa.unparse(edited)));
     expect(stderr).toMatch(/payload.vendor was "007", and a spreadsheet may have made "07.*\n.*says "Not Sure"/);
+  });
+
+  test.each(["Nein", "Duplicate", "Ann Lee"])("does not take %s in `reviewed` for a name", async (reviewed) => {
+    const row = { ...readCsv(stored("sheet.csv"))[0], reviewed };
+    const ended = await mergeWith(scratch()("sheet.csv", Papa.unparse([row])));
+    expect(ended).toMatchObject({ code: 1, stderr: expect.stringContaining(`\`reviewed\` says "${reviewed}"`) });
   });
 
   test.each(["x", "ok"])("keeps 007 where a spreadsheet has made 7 of it, in a row marked %s", async (reviewed) => {

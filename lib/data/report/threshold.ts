@@ -18,7 +18,7 @@ export function describeThreshold(review: ReviewThreshold, { runs, judged }: Rep
   return sentences;
 }
 
-/** The threshold is not rounded, because users copy it into `export --below` and into their code. */
+/** The threshold is not rounded, because users copy it into their code. */
 function describePromise(review: ReviewThreshold, runs: number): Text[] {
   const { threshold, overallAccuracy, kept, keptAccuracy = 0, labelled, toReview } = review;
   return [

@@ -4,7 +4,7 @@ import * as fs from "node:fs";
 import { isObject, tryParseJson } from "../../core/base/json.js";
 import { isBlank, messageOf } from "../../core/base/text.js";
 import { syncFolderOf } from "../../runners/journal/journal.js";
-import type { Field } from "./fields.js";
+import type { Field } from "../scoring/fields.js";
 
 export interface Plan {
   /** A digest of the ids, cells and payloads that the plan was made for. */

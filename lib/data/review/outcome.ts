@@ -1,7 +1,7 @@
 // What the decisions of one or more reviewers on a row add up to.
 
 import { foldCase } from "../../core/base/text.js";
-import { agreeOn, areWithin, type Field } from "./fields.js";
+import { agreeOn, areWithin, type Field } from "../scoring/fields.js";
 import type { Answer, Decision } from "./log.js";
 
 export interface Outcome {

@@ -5,7 +5,7 @@ import { agreementWith } from "../../core/evaluation/agreement.js";
 import { confidenceOf } from "../../core/evaluation/field.js";
 import { blocksOf, textsOf } from "../../core/record/content.js";
 import { hasPayload, type Message, type Run } from "../../core/record/run.js";
-import { agreeOn, digestOf, type Field } from "./fields.js";
+import { agreeOn, digestOf, type Field } from "../scoring/fields.js";
 import type { LogEntry, Plan } from "./log.js";
 import { hasSameTarget, type Review } from "./review.js";
 import { errorsAllowed, sampleSize, wrongRowsToPass } from "./sampling.js";

@@ -3,8 +3,8 @@
 import { deepEqual } from "../../core/base/json.js";
 import { hasPayload, type Run } from "../../core/record/run.js";
 import type { ResultLine, Results } from "../../runners/journal/results.js";
+import { agreeOn, digestOf, type Field, WHOLE_PAYLOAD } from "../scoring/fields.js";
 import { lineOf, linesOf } from "../scoring/read.js";
-import { agreeOn, digestOf, type Field, WHOLE_PAYLOAD } from "./fields.js";
 import { type Decision, Log, type LogEntry, type Plan } from "./log.js";
 import { NO_OUTCOME, type Outcome, outcomeOf, reviewerOf } from "./outcome.js";
 import { errorsAllowed, wrongRowsToPass } from "./sampling.js";
@@ -48,7 +48,6 @@ export class Review {
   #unplanned: string[] = [];
   /** The rows with a decision that was made on other cells than they have now. */
   readonly #changed = new Set<string>();
-  #sentOut: ReadonlySet<string> | undefined;
   #digest: string | undefined;
   #progress: Progress | undefined;
 
@@ -70,9 +69,9 @@ export class Review {
     return this.#digest;
   }
 
-  /** Whether there is a plan, or anyone has been sent a row. */
+  /** Whether there is a plan, or anyone has decided a row. */
   get hasBegun(): boolean {
-    return this.lastPlan !== undefined || this.#outcomes.size > 0 || this.#sentOut !== undefined;
+    return this.lastPlan !== undefined || this.#outcomes.size > 0;
   }
 
   get hasPlan(): boolean {
@@ -154,7 +153,7 @@ export class Review {
 
   /** If the results have changed since the plan, it is unknown which of the model's answers can stand. */
   sourceOf(id: string): Source {
-    if (!this.lastPlan) return this.#sourceOf(id, !this.#sentOut?.has(id));
+    if (!this.lastPlan) return this.#sourceOf(id, true);
     const cut = this.hasPlan ? this.#currentProgress().cut : 0;
     return this.#sourceOf(id, (this.#places.get(id) ?? cut) < cut && !this.#sample.has(id));
   }
@@ -187,11 +186,6 @@ export class Review {
   /** Lets the decisions count in this process alone, without storing them. */
   assume(decisions: readonly Omit<Decision, "cells">[]): void {
     for (const decision of decisions) this.#apply(this.#toEntry(decision));
-  }
-
-  /** Notes which rows were sent to reviewers. If there is no plan, those that have no answer count as open. */
-  assumeSentOut(ids: ReadonlySet<string>): void {
-    this.#sentOut = ids;
   }
 
   /** Takes back the reviewer's last decision on the row. */

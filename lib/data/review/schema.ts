@@ -7,7 +7,7 @@ import type { Contract } from "../../core/schema/contract.js";
 import { alternatives, type Flatten, type Shape } from "../../core/schema/flatten.js";
 import { admitsNull, fieldOf, typesOf } from "../../core/schema/node.js";
 import type { Issue } from "../../core/schema/standard.js";
-import { agreeOn, areWithin, type Field, isWithin, leavesOf, withField } from "./fields.js";
+import { agreeOn, areWithin, type Field, isWithin, leavesOf, withField } from "../scoring/fields.js";
 import type { Answer, Plan } from "./log.js";
 
 export type CheckedAnswer = { answer: Answer; issues?: undefined } | { answer?: undefined; issues: Issue[] };

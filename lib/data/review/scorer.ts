@@ -3,10 +3,10 @@
 import { valueAt } from "../../core/base/json.js";
 import { describeValue } from "../../core/evaluation/field.js";
 import { hasPayload } from "../../core/record/run.js";
+import { agreeOn } from "../scoring/fields.js";
 import type { GoldMatcher } from "../scoring/gold.js";
 import { type Scorer, toVerdict } from "../scoring/scorer.js";
 import { Mean } from "../scoring/statistics.js";
-import { agreeOn } from "./fields.js";
 import type { Plan } from "./log.js";
 import type { Review } from "./review.js";
 

@@ -6,6 +6,7 @@ import { payloadField } from "../../core/evaluation/field.js";
 import { hasPayload, type Run } from "../../core/record/run.js";
 import type { ResultLine } from "../../runners/journal/results.js";
 import { type FieldMatch, matchFields } from "./gold-fields.js";
+import { NotFoundError } from "./not-found.js";
 import { assertReadable, canonical, canonicalFlag, isFlag, parseList, parseLiteral, splitList } from "./spelling.js";
 
 export interface GoldSource {
@@ -46,16 +47,16 @@ const SPELLINGS_SURVEYED = 2000;
 /** Compares one field of the payload with the label. */
 export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>): GoldMatcher {
   const { column, by } = source;
-  const { typical, areBooleans, values, spellings } = survey(source, lines);
-  // With a column of booleans named `impossible`, true means that the field's value should be `impossible`.
-  const columnNamesValue = areBooleans && ![...values].some(isFlag);
-  const name = foldCase(column.replace(/^.*\./, "")).replace(/^is[_ ]|\?$/g, "");
-  const hint = values.has(name) ? "" : " (it never is: is that one of its values?)";
+  const { typical, areFlags, values, spellings } = survey(source, lines);
+  const areBooleans = areFlags && [...values].some(isFlag);
+  if (areFlags && !areBooleans && typeof typical === "string")
+    throw new NotFoundError(
+      `The labels in "${column}" are all true or false, but ${by} holds text, such as ${JSON.stringify(truncate(typical, 80))}. Write the labels as its values, or compare them in a function with --score.`,
+    );
 
   function compare(label: unknown, run: Run): Match {
     const value = payloadField(run, by);
-    if (areBooleans)
-      return matchBoolean(label, columnNamesValue && value !== undefined ? canonical(value) === name : value);
+    if (areBooleans) return matchBoolean(label, value);
     if (parseList(label)?.length === 0) return matchEmpty(value, hasPayload(run));
     const kind = value ?? typical;
     if (isObject(parseLiteral(label)) && kind !== undefined && !isObject(parseLiteral([kind].flat()[0] ?? {})))
@@ -79,7 +80,7 @@ export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>): G
     return { ...match, expected: expected.map(spell), given: given.map(spell), choices: choices?.map(spell) };
   }
 
-  return toMatcher(source, columnNamesValue ? `whether ${by} is ${name}${hint}` : by, compareAsWritten);
+  return toMatcher(source, by, compareAsWritten);
 }
 
 /** Compares the whole payload with a label that is an object, or a list. */
@@ -121,22 +122,22 @@ function toMatcher(
 function survey(
   { by, labelOf }: GoldSource,
   lines: Iterable<ResultLine>,
-): { typical: unknown; areBooleans: boolean; values: Set<string>; spellings: Map<string, string> } {
+): { typical: unknown; areFlags: boolean; values: Set<string>; spellings: Map<string, string> } {
   const spellings = new Map<string, string>();
   let read = 0;
   const values = new Set<string>();
   let typical: unknown;
-  let areBooleans = true;
+  let areFlags = true;
   for (const line of lines) {
     const [label, value] = [labelOf(line), payloadField(line.run, by)];
     typical ??= value;
-    if (isLabel(label) && !isBoolean(label)) areBooleans = false;
-    if (Array.isArray(value)) areBooleans = false;
+    if (isLabel(label) && !isBoolean(label)) areFlags = false;
+    if (Array.isArray(value)) areFlags = false;
     for (const item of [value].flat()) if (typeof item === "string") spellings.set(foldCase(item), item.trim());
-    if (++read >= SPELLINGS_SURVEYED && !areBooleans && (typical ?? undefined) !== undefined) break;
     if (value !== undefined) values.add(canonical(value));
+    if (++read >= SPELLINGS_SURVEYED && !areFlags && (typical ?? undefined) !== undefined) break;
   }
-  return { typical, areBooleans, values, spellings };
+  return { typical, areFlags, values, spellings };
 }
 
 /** Whether a cell holds a label. A blank cell does not, but an empty list does. */

@@ -71,15 +71,15 @@ for (const [name, task] of Object.entries(TASKS)) {
       "report",
       fileOf(setup),
       "--json",
-      ...(task.gold ? ["--gold", task.gold] : []),
+      ...(task.score ? ["--score", task.score] : []),
       ...against,
     ];
-    const { runs, withPayload, stops, steps, usage, gold, comparison } = JSON.parse(
+    const { runs, withPayload, stops, steps, usage, score, comparison } = JSON.parse(
       execFileSync(process.execPath, args),
     );
     table[`${name}, ${setup}`] = {
       valid: `${withPayload}/${runs}`,
-      right: gold?.correct ?? "",
+      right: score?.right ?? "",
       "against defaults": comparison?.interval?.map((end) => Math.round(end * 100)).join(" to ") ?? "",
       requests: Object.entries(steps.counts).reduce((sum, [count, times]) => sum + count * times, 0),
       "tokens in": usage.inputTokens + usage.cacheReadTokens,

@@ -8,7 +8,7 @@ export const TASKS = {
     prompt: ({ context, question }) => `Passage: ${context}\n\nQuestion: ${question}`,
     tools: [],
     finish: z.object({ status: z.enum(["answered", "impossible"]), answer: z.string() }),
-    gold: "impossible",
+    score: "examples/questions/score.ts",
   },
   tickets: {
     system: "You handle support tickets for a shop. Look an order up before you say anything about it.",

@@ -2,7 +2,7 @@
 
 import { alternatives, type Shape } from "../../../core/schema/flatten.js";
 import { admitsNothing, admitsNull, type Subschema } from "../../../core/schema/node.js";
-import { type Field, isWithin } from "../fields.js";
+import { type Field, isWithin } from "../../scoring/fields.js";
 import type { PayloadSchema } from "../schema.js";
 import type { Control, Form, Slot } from "./protocol.js";
 

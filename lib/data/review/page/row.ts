@@ -6,7 +6,7 @@ import { confidenceOf, describeValue } from "../../../core/evaluation/field.js";
 import { blocksOf, partsOf, type ResultPart, toolResults } from "../../../core/record/content.js";
 import { type Block, hasPayload, type Run } from "../../../core/record/run.js";
 import type { ResultLine } from "../../../runners/journal/results.js";
-import { type Field, leavesOf, withField } from "../fields.js";
+import { type Field, leavesOf, withField } from "../../scoring/fields.js";
 import type { Answer, Decision } from "../log.js";
 import { reviewerOf } from "../outcome.js";
 import { inputOf } from "../plan.js";

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../core/base/json.js";
 import { foldCase } from "../../../core/base/text.js";
 import { findColumn, listColumns } from "../../../runners/dataset/columns.js";
 import type { ResultLine } from "../../../runners/journal/results.js";
-import { columnOf, type Field, outerFieldsOf } from "../fields.js";
+import { columnOf, type Field, outerFieldsOf } from "../../scoring/fields.js";
 import type { PayloadSchema } from "../schema.js";
 
 export interface Columns {

@@ -3,12 +3,12 @@
 import { deepEqual, isObject, valueAt } from "../../../core/base/json.js";
 import { foldCase, truncate } from "../../../core/base/text.js";
 import { cellOf } from "../../../runners/dataset/columns.js";
+import { shows, unguardCell } from "../../export/guard.js";
+import { toCellText } from "../../export/table.js";
+import { columnOf, type Field, isWithin, leavesOf } from "../../scoring/fields.js";
 import { parseNumber } from "../../scoring/spelling.js";
-import { columnOf, type Field, isWithin, leavesOf } from "../fields.js";
 import type { PayloadSchema } from "../schema.js";
-import { toCellText } from "../table.js";
 import type { SheetRow } from "./columns.js";
-import { shows, unguardCell } from "./guard.js";
 import { readBoolean, readMember, readValue } from "./value.js";
 
 export interface Edit {

@@ -4,20 +4,20 @@ import { dirname, relative } from "node:path";
 import { isObject } from "../../../core/base/json.js";
 import { foldCase, messageOf } from "../../../core/base/text.js";
 import { findColumn } from "../../../runners/dataset/columns.js";
+import { mayBeConverted, unguardCell } from "../../export/guard.js";
+import { idColumnOf, toCellText } from "../../export/table.js";
+import { agreeOn, columnOf, type Field, leavesOf } from "../../scoring/fields.js";
 import { linesOf } from "../../scoring/read.js";
 import { mayBeJson } from "../../tables/file.js";
 import type { ReadOptions } from "../../tables/options.js";
 import { readReturnedRows } from "../../tables/returned.js";
 import { nameOf, STANDARD_INPUT } from "../../tables/text.js";
-import { agreeOn, columnOf, type Field, leavesOf } from "../fields.js";
 import type { Answer, Decision } from "../log.js";
 import { reviewerOf } from "../outcome.js";
 import type { Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
-import { idColumnOf, toCellText } from "../table.js";
 import { type Columns, toColumns } from "./columns.js";
 import { type Edit, quote } from "./edits.js";
-import { mayBeConverted, unguardCell } from "./guard.js";
 import { codeOfId } from "./revision.js";
 import { type RowDecision, readRow } from "./row.js";
 
@@ -29,8 +29,6 @@ export interface Sheet {
   /** How many of those replace an answer that the same reviewer gave earlier. */
   readonly changed: number;
   readonly counts: Record<RowDecision["kind"], number>;
-  /** The rows that the file has because they need a person. A plain export has none. */
-  readonly sentOut: Set<string>;
 }
 
 export interface SheetOptions extends Pick<ReadOptions, "encoding" | "sheet"> {
@@ -56,7 +54,7 @@ export async function readSheet(
   const sheet = relative(dirname(results.path), path);
   const counts = { edited: 0, confirmed: 0, unsure: 0, untouched: 0 };
   const decisions = new Map<string, NewDecision & { where: string }>();
-  const [sentOut, edits] = [new Set<string>(), [] as Edit[]];
+  const edits: Edit[] = [];
   let columns: Columns | undefined;
 
   for await (const source of readReturnedRows(path, idColumn, options)) {
@@ -79,7 +77,6 @@ export async function readSheet(
     try {
       const id = findId(idCell, revision);
       place += `, id ${quote(id)}`;
-      if (revision !== "") sentOut.add(id);
       const line = review.lineOf(id);
       // Only the payload shows whether a dot in a column's name is part of a key.
       const stored = new Map(leavesOf(line.run.payload).map((field) => [columnOf(field), field]));
@@ -102,7 +99,7 @@ export async function readSheet(
     options.onNotice(
       `The edits in ${nameOf(path)} only move the model's own answers to other rows. Were the payload's columns sorted without the others?`,
     );
-  return { ...withoutKnown([...decisions.values()], review), counts, sentOut };
+  return { ...withoutKnown([...decisions.values()], review), counts };
 }
 
 /** The revision says which row it is, so an id that has lost its zeros or its last digits is still found. */

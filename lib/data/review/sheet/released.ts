@@ -1,28 +1,20 @@
-// Reads tables that do not have today's `revision`: a sheet that the release 086ee11 wrote, or a plain export.
-// Their CSV cells were not guarded, and that release asked reviewers to put their names into `reviewed`.
+// Reads tables that do not have today's `revision`: a sheet from the first release, or a plain export.
+// Their CSV cells were not guarded, so a spreadsheet may have changed them.
 
 import { createHash } from "node:crypto";
 import { foldCase } from "../../../core/base/text.js";
-import { columnOf } from "../fields.js";
-import { toCellText } from "../table.js";
+import { mayBeConverted, shows } from "../../export/guard.js";
+import { toCellText } from "../../export/table.js";
+import { columnOf } from "../../scoring/fields.js";
 import type { SheetRow } from "./columns.js";
 import { type Edit, quote } from "./edits.js";
-import { mayBeConverted, shows } from "./guard.js";
 import { codeOfId } from "./revision.js";
 
 export const RELEASED_REVISION = /^r\w{10}-\w{6}$/;
 
-const NAME = /^\p{Lu}[\p{L}.'-]*( \p{Lu}[\p{L}.'-]*){0,2}$/u;
-const DOUBT =
-  /\b(no|not|nope|wrong|incorrect|bad|reject(ed)?|maybe|unsure|unclear|unknown|skip(ped)?|todo|tbd|check|cannot|can't|don't)\b/i;
-
 /** A workbook keeps this many digits of a number. */
 const WORKBOOK_DIGITS = 15;
 const CONFIRM = "If its cells are what you mean, put ok in `reviewed`.";
-
-export function isName(mark: string): boolean {
-  return NAME.test(mark) && !DOUBT.test(mark);
-}
 
 /** Whether the cell still holds its stored value, in the spelling that such a table gets from a spreadsheet. */
 export function isSameValue({ format, revision }: SheetRow, { text, stored }: Edit): boolean {
@@ -47,7 +39,7 @@ export function assertSurelyEdited(
     revision === "" ? attempt === 1 : revision === `${codeOfId(id)}-${digest.digest("hex").slice(0, 6)}`;
   if (!isLastRun && !isMarked) throw new Error(`The row may have run again since this file was exported. ${CONFIRM}`);
 
-  // Reviewers were told to approve a row with an x or a name, whatever a spreadsheet had done to it.
+  // Reviewers were told to approve a row with an x, whatever a spreadsheet had done to it.
   if (foldCase(textOf("reviewed")) === "ok") return;
   // A spreadsheet makes 3/1/24 of 2024-03-01. Other digits in the same pattern are a person's.
   const patternOf = (text: string): string => text.replace(/\d/g, "0");

@@ -3,8 +3,8 @@
 import { createHash } from "node:crypto";
 import { isObject, tryParseJson } from "../../../core/base/json.js";
 import { foldCase } from "../../../core/base/text.js";
-import { columnOf, digestOf, type Field } from "../fields.js";
-import { toCellText } from "../table.js";
+import { toCellText } from "../../export/table.js";
+import { columnOf, digestOf, type Field } from "../../scoring/fields.js";
 import { readBoolean } from "./value.js";
 
 export interface Revision {

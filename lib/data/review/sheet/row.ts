@@ -3,17 +3,17 @@
 import { valueAt } from "../../../core/base/json.js";
 import { foldCase } from "../../../core/base/text.js";
 import type { Run } from "../../../core/record/run.js";
-import { areWithin, columnOf, leavesOf, withField } from "../fields.js";
+import { unguardCell } from "../../export/guard.js";
+import { toCellText } from "../../export/table.js";
+import { areWithin, columnOf, leavesOf, withField } from "../../scoring/fields.js";
 import type { Answer } from "../log.js";
 import type { Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
-import { toCellText } from "../table.js";
 import type { SheetRow } from "./columns.js";
 import { assertNoStrayAnswer, type Edit, findEdits, quote } from "./edits.js";
-import { unguardCell } from "./guard.js";
-import { assertSurelyEdited, isName, isSameValue, RELEASED_REVISION } from "./released.js";
+import { assertSurelyEdited, isSameValue, RELEASED_REVISION } from "./released.js";
 import { BLIND, digestOfCells, digestOfPayload, parseRevision } from "./revision.js";
-import { readBoolean, readMember, withEmptyValues } from "./value.js";
+import { readBoolean, withEmptyValues } from "./value.js";
 
 export interface RowDecision {
   readonly kind: "edited" | "confirmed" | "unsure" | "untouched";
@@ -40,7 +40,7 @@ const UNION_ADVICE =
 /** @throws If the row cannot be taken. The message says why. */
 export async function readRow(row: SheetRow, review: Review, schema: PayloadSchema): Promise<RowDecision> {
   const { run, round, outdated } = findShown(row, review);
-  const { mark, reviewer } = readMark(row, schema);
+  const { mark, reviewer } = readMark(row);
   if (mark === "unsure") return { kind: "unsure", round, reviewer, edits: [] };
 
   const isGuarded = parseRevision(row.revision) !== undefined;
@@ -69,18 +69,13 @@ function findShown({ line, revision: code, textOf }: SheetRow, review: Review): 
   return run ? { run, round } : { run: line.run, round, outdated: shown };
 }
 
-function readMark(
-  { textOf, revision }: SheetRow,
-  schema: PayloadSchema,
-): { mark?: "ok" | "unsure"; reviewer: string | undefined } {
+function readMark({ textOf, revision }: SheetRow): { mark?: "ok" | "unsure"; reviewer: string | undefined } {
   const text = unguardCell(textOf("reviewed"));
   const reviewer = textOf("reviewer") || undefined;
-  const isReleased = RELEASED_REVISION.test(revision);
-  if (text === "" || (isReleased && readBoolean(text) === false)) return { reviewer };
+  // The first release's sheets took `no` and `false` for an empty cell.
+  if (text === "" || (RELEASED_REVISION.test(revision) && readBoolean(text) === false)) return { reviewer };
   if (APPROVALS.test(foldCase(text))) return { mark: "ok", reviewer };
   if (DOUBTS.test(foldCase(text))) return { mark: "unsure", reviewer };
-  const isLabel = schema.leaves().some((field) => readMember(text, schema.choicesOf(field) ?? []) !== undefined);
-  if (isReleased && isName(text) && !isLabel) return { mark: "ok", reviewer: reviewer ?? text };
   throw new Error(
     `\`reviewed\` says ${quote(text)}. It takes ok if the row is right, or unsure. A name goes in \`reviewer\`, and a correction in the payload's cells.`,
   );

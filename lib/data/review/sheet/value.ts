@@ -4,9 +4,9 @@ import { deepEqual, isObject, tryParseJson, valueAt } from "../../../core/base/j
 import { foldCase } from "../../../core/base/text.js";
 import { alternatives, type Flatten, type Shape } from "../../../core/schema/flatten.js";
 import { admitsTypeOf, itemOf, typesOf } from "../../../core/schema/node.js";
+import { FALSE_WORDS, TRUE_WORDS } from "../../export/guard.js";
+import { leavesOf, withField } from "../../scoring/fields.js";
 import { parseList, parseLiteral, parseNumber, splitList } from "../../scoring/spelling.js";
-import { leavesOf, withField } from "../fields.js";
-import { FALSE_WORDS, TRUE_WORDS } from "./guard.js";
 
 const BOOLEANS = new Map([
   ...[...TRUE_WORDS, "yes", "1"].map((word) => [word, true] as const),

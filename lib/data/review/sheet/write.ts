@@ -3,21 +3,14 @@
 import { valueAt } from "../../../core/base/json.js";
 import type { Run } from "../../../core/record/run.js";
 import type { ResultLine } from "../../../runners/journal/results.js";
-import { areWithin, columnOf } from "../fields.js";
+import { type Column, type Guide, type Table, toCellText, toTable } from "../../export/table.js";
+import { areWithin, columnOf } from "../../scoring/fields.js";
 import type { Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
-import { type Column, type Guide, type Table, toCellText, toTable } from "../table.js";
 import { BLIND, codeOfId, digestOfPayload, formatRevision } from "./revision.js";
 
-interface SheetOptions {
-  /** Without the agent's schema, only the fields that some payload has get columns, and there are no dropdowns. */
-  readonly schema: PayloadSchema | undefined;
-  /** Leaves out the stop, the confidence and the cost. */
-  readonly hidesRuns: boolean;
-}
-
 /** A row that is already decided shows people's answer, and an edit of it overrules them. */
-export function toSheet(review: Review, ids: readonly string[], { schema, hidesRuns }: SheetOptions): Table {
+export function toSheet(review: Review, ids: readonly string[], schema: PayloadSchema): Table {
   const isBlind = (id: string): boolean => review.isBlind(id) && !review.outcomeOf(id).answer;
   const amend = (line: ResultLine): ResultLine =>
     // A finished run without a payload breaks the type, but this one only fills the sheet's cells.
@@ -38,7 +31,7 @@ export function toSheet(review: Review, ids: readonly string[], { schema, hidesR
     { name: "reviewed", cellOf: () => undefined },
     { name: "reviewer", cellOf: () => undefined },
   ];
-  const table = toTable(review.results, { amend, fields: schema?.leaves(), hidesRuns, extraColumns });
+  const table = toTable(review.results, { amend, fields: schema.leaves(), hidesRuns: true, extraColumns });
   return { ...table, ids, guide: toGuide(review, schema, { isBlind: ids.some(isBlind), hasDisputes }) };
 }
 
@@ -52,18 +45,14 @@ function describeDispute(review: Review, id: string): string | undefined {
   return answers.join("\n");
 }
 
-function toGuide(
-  review: Review,
-  schema: PayloadSchema | undefined,
-  sheet: { isBlind: boolean; hasDisputes: boolean },
-): Guide {
-  const fields = schema?.leaves() ?? [];
+function toGuide(review: Review, schema: PayloadSchema, sheet: { isBlind: boolean; hasDisputes: boolean }): Guide {
+  const fields = schema.leaves();
   const asked = fields.filter((field) => areWithin([field], review.by));
   const choices = new Map([["reviewed", ["ok", "unsure"]]]);
   const help = fields.flatMap((field) => {
-    const values = schema?.choicesOf(field)?.map(String);
+    const values = schema.choicesOf(field)?.map(String);
     if (values) choices.set(columnOf(field), values);
-    const description = schema?.shapesOf(field).find((shape) => shape.description)?.description;
+    const description = schema.shapesOf(field).find((shape) => shape.description)?.description;
     const parts = [description, values && `It is one of: ${values.join(", ")}`].filter(Boolean);
     return parts.length > 0 ? [`${columnOf(field)}: ${parts.join(" ").slice(0, 30_000)}`] : [];
   });

@@ -3,7 +3,7 @@
 import { extname } from "node:path";
 import Papa from "papaparse";
 import { guardFormulas } from "../tables/exported.js";
-import { guardCell } from "./sheet/guard.js";
+import { guardCell } from "./guard.js";
 import { type Table, toCellText } from "./table.js";
 
 type Writer = (table: Table) => Iterable<string> | AsyncIterable<Buffer>;

@@ -6,20 +6,14 @@ import { basename, dirname, join } from "node:path";
 import { valueAt } from "../../core/base/json.js";
 import type { Source } from "../../runners/dataset/sources.js";
 import type { ReadOptions } from "../tables/options.js";
-import type { Review } from "./review.js";
-import { idColumnOf, type Table } from "./table.js";
+import type { Table } from "./table.js";
 
 /** The word after the digest in the digest file, if the export contains decisions made by people. */
 const REVIEWED = "reviewed";
 
 /** Keeps the digest of a new export in a hidden file beside it. */
-export function keepDigest(path: string, digest: string, table: Table, review: Review): void {
-  writeFileSync(digestPathOf(path), decidedIn(table, review).size > 0 ? `${digest} ${REVIEWED}\n` : `${digest}\n`);
-}
-
-/** A sheet for reviewers does not count, since it does not say which of its answers are people's. */
-function decidedIn({ ids, guide }: Table, review: Review): Set<string> {
-  return new Set(guide ? [] : ids.filter((id) => review.outcomeOf(id).answer));
+export function keepDigest(path: string, digest: string, { decided }: Table): void {
+  writeFileSync(digestPathOf(path), decided?.size ? `${digest} ${REVIEWED}\n` : `${digest}\n`);
 }
 
 function readDigestFile(path: string): string[] {
@@ -59,14 +53,12 @@ async function mayBeInput(path: string, { columns }: Table): Promise<boolean> {
  * Finds an id that a person reviewed in the export at `path`, and whose review the new export would lose. That export
  * may be the last copy of the correction.
  */
-export async function findDroppedReview(path: string, table: Table, review: Review): Promise<string | undefined> {
+export async function findDroppedReview(path: string, { decided, idColumn }: Table): Promise<string | undefined> {
   if (!readDigestFile(path).includes(REVIEWED)) return undefined;
-  const kept = decidedIn(table, review);
-  const idColumn = idColumnOf(review.results);
   for await (const source of rowsOf(path, { needed: ["source"] })) {
     if (!("row" in source) || valueAt(source.row, ["source"]) !== "person") continue;
     const id = String(valueAt(source.row, [idColumn])).trim();
-    if (!kept.has(id)) return id;
+    if (!decided?.has(id)) return id;
   }
   return undefined;
 }

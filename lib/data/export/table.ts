@@ -4,9 +4,8 @@ import { isObject, valueAt } from "../../core/base/json.js";
 import { foldCase } from "../../core/base/text.js";
 import { Counter } from "../../core/evaluation/counter.js";
 import type { ResultLine, Results } from "../../runners/journal/results.js";
+import { columnOf, type Field, isWithin, leavesOf, outerFieldsOf } from "../scoring/fields.js";
 import { idColumnsOf, lineOf, linesOf } from "../scoring/read.js";
-import { columnOf, type Field, isWithin, leavesOf, outerFieldsOf } from "./fields.js";
-import type { Review } from "./review.js";
 
 export interface Column {
   readonly name: string;
@@ -19,6 +18,10 @@ export interface Table {
   readonly columns: Column[];
   /** The ids of its rows, in their order. */
   readonly ids: readonly string[];
+  /** The column that has the ids. */
+  readonly idColumn: string;
+  /** The rows that the table marks as decided by a person. */
+  readonly decided?: ReadonlySet<string>;
   /** False if a line has no `position`, so that the lines keep the file's order. */
   readonly isInInputOrder: boolean;
   /** Set if people are going to type in the table. */
@@ -54,13 +57,6 @@ const MAX_COLUMNS = 16_384;
 /** Without the schema, a field with this many different leaves is taken for a record. */
 const MAX_LEAVES = 100;
 
-/** The results with people's answers in place of the model's. If there is a review, `source` says whose each one is. */
-export function toLabels(review: Review, isWanted?: TableOptions["isWanted"]): Table {
-  const source: Column = { name: "source", cellOf: ({ id }) => review.sourceOf(id) };
-  const extraColumns = review.hasBegun ? [source] : [];
-  return toTable(review.results, { isWanted, amend: (line) => review.finalLine(line), extraColumns });
-}
-
 /** Reads the file once for its columns and its order. No run is kept in memory. */
 export function toTable(results: Results, options: TableOptions): Table {
   const { isWanted = () => true, amend = (line) => line, extraColumns = [] } = options;
@@ -87,6 +83,7 @@ export function toTable(results: Results, options: TableOptions): Table {
   return {
     columns: [...id, ...inputColumns([...inputKeys], [...id, ...own]), ...own],
     ids: ordered ?? wanted,
+    idColumn: idColumnOf(results),
     isInInputOrder: ordered !== undefined,
     *lines() {
       for (const id of this.ids) {

@@ -1,7 +1,7 @@
 // In CSV, a reviewer's sheet puts an apostrophe before each cell that a spreadsheet would convert, such as 007 or 3-4.
 
-import { guardFormulas, unguardFormulas } from "../../tables/exported.js";
-import { toCellText } from "../table.js";
+import { guardFormulas, unguardFormulas } from "../tables/exported.js";
+import { toCellText } from "./table.js";
 
 /** A spreadsheet reads and writes true and false in its user's language. */
 export const TRUE_WORDS = ["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"];
