@@ -1,4 +1,4 @@
-// The agents whose records are kept in spec/fixtures/v1/086ee11. They must stay as they are, or those would not continue.
+// The agents whose records are kept in spec/fixtures. They must stay as they are, or those records would not continue.
 
 import { defineAgent, tool } from "finial";
 import { scriptedClient } from "finial/testing";
@@ -36,9 +36,9 @@ function reply({ messages }) {
 
 /**
  * An agent with a child and a grandchild. `effects` lists the tools that ran, at any depth.
- * `onShip` is awaited inside the tool `ship`, which is where a sample's process dies.
+ * `onShip` and `onRefund` are awaited inside those tools, which is where a sample's process dies.
  */
-export function sampleAgent({ script = reply, onShip, refundFields, ...options } = {}) {
+export function sampleAgent({ script = reply, onShip, onRefund, refundFields, ...options } = {}) {
   const effects = [];
   const client = scriptedClient(script);
   const byId = z.object({ id: z.string() });
@@ -56,7 +56,7 @@ export function sampleAgent({ script = reply, onShip, refundFields, ...options }
     });
   const tools = [
     define("lookup", byId),
-    define("refund", byId.extend({ percent: z.int().default(10), ...refundFields }), { needsApproval: true }),
+    define("refund", byId.extend({ percent: z.int().default(10), ...refundFields }), { needsApproval: true }, onRefund),
     define("ship", byId, {}, onShip),
     tool({ name: "ask", description: "ask", input: z.object({}), external: true }),
   ];
@@ -101,6 +101,38 @@ export const REMEDIES = {
   },
 };
 
+const stoppedBy = (stop_reason, more) => ({ script: [lookup("A"), { content: ["Half an"], stop_reason, ...more }] });
+const limitedTo = (limits) => ({ limits, script: [lookup("A"), finish()] });
+const fail = () => Promise.reject(new Error("socket hang up"));
+
+/** For each stop that is no answer and no question: the options of an agent that ends with it. */
+export const STOPS = {
+  end_turn_without_finish: stoppedBy("end_turn"),
+  invalid_finish: { limits: { rejections: 0 }, script: [lookup("A"), finish("unheard_of")] },
+  max_tokens: { maxTokens: 100, maxTokensCeiling: 100, ...stoppedBy("max_tokens") },
+  refusal: stoppedBy("refusal"),
+  stop_sequence: { params: { stop_sequences: ["END"] }, ...stoppedBy("stop_sequence", { stop_sequence: "END" }) },
+  model_context_window_exceeded: stoppedBy("model_context_window_exceeded"),
+  schema_enforcement_failed: { script: () => ({ content: ["Half an"], stop_reason: "schema_enforcement_failed" }) },
+  unknown_stop_reason: stoppedBy("unheard_of"),
+  max_steps: limitedTo({ steps: 1 }),
+  token_budget: limitedTo({ tokens: 10 }),
+  cost_budget: limitedTo({ costUsd: 0.000001 }),
+  deadline: { limits: { timeMs: 500 }, script: [ship("A")], onShip: () => new Promise(() => {}) },
+  stuck: { script: () => lookup("A") },
+  api_error: { script: [lookup("A"), { status: 529 }] },
+  callback_error: { verify: fail, script: [lookup("A"), finish()] },
+};
+
+/** An agent whose input JSON cannot hold. `inputs` lists what its `verify` has read. */
+export function typedAgent(file = z.instanceof(Buffer)) {
+  const inputs = [];
+  const input = z.object({ at: z.date(), file });
+  const verify = (_, { input }) => void inputs.push(input);
+  return { inputs, ...sampleAgent({ input, prompt: () => "Refund A", verify }) };
+}
+export const TYPED_INPUT = { at: new Date("2026-03-01T12:00:00Z"), file: Buffer.from("receipt") };
+
 export const approveAll = ({ pending }) => ({
   approvals: Object.fromEntries(pending.filter(({ needs }) => !needs).map(({ id }) => [id, true])),
   results: Object.fromEntries(pending.filter(({ needs }) => needs).map(({ id }) => [id, "Later."])),
@@ -127,10 +159,12 @@ export function outcomeOf(run, { effects, client }) {
 
 /** Resumes a stored record, and approves whatever it asks. `asked` lists what the reviewer was shown. */
 export async function continueRecord(name, text) {
-  const remedy = REMEDIES[name.split(".")[0]];
-  const made = sampleAgent(remedy && { ...remedy, script: remedy.script.slice(JSON.parse(text).steps) });
+  const [kind] = name.split(".");
+  const remedy = REMEDIES[kind];
+  const options = remedy && { ...remedy, script: remedy.script.slice(JSON.parse(text).steps) };
+  const made = sampleAgent(kind === "stop" ? { script: [finish()] } : options);
   const asked = [];
-  let run = await made.agent.resume(text);
+  let run = await made.agent.resume(text, kind === "stop" ? { limits: { tokens: 1e6, costUsd: 10, repeats: 10 } } : {});
   while (run.stop === "needs_approval" && asked.length < 20) {
     asked.push(...run.pending.map(({ id, name, parsedInput, via = [] }) => [id, ...via, name, parsedInput]));
     run = await made.agent.resume(JSON.stringify(run), approveAll(run));

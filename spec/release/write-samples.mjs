@@ -12,7 +12,17 @@ import { createProducer, createWorker } from "finial/bullmq";
 import { conversations, postgresStore } from "finial/conversations";
 import { runDataset } from "finial/dataset";
 import { Redis } from "ioredis";
-import { approveAll, continueRecord, REMEDIES, ROWS, sampleAgent, WITH_CURRENCY } from "./sample-agents.mjs";
+import {
+  approveAll,
+  continueRecord,
+  REMEDIES,
+  ROWS,
+  STOPS,
+  sampleAgent,
+  TYPED_INPUT,
+  typedAgent,
+  WITH_CURRENCY,
+} from "./sample-agents.mjs";
 
 const [folder, port] = process.argv.slice(2);
 const write = (name, text) => writeFileSync(join(folder, name), `${text}\n`);
@@ -20,11 +30,16 @@ const never = () => new Promise(() => {});
 mkdirSync(folder, { recursive: true });
 
 /** Starts something with an agent whose tool `ship` hangs, and resolves once that tool has begun so many times. */
-function untilShipping(start, times = 1) {
+function untilShipping(start, { times = 1, ...options } = {}) {
   return new Promise((resolve) => {
     let begun = 0;
-    start(sampleAgent({ onShip: () => never(++begun === times && resolve()) }));
+    start(sampleAgent({ ...options, onShip: () => never(++begun === times && resolve()) }));
   });
+}
+
+/** Starts something with an agent whose tool `refund` hangs, and resolves once that tool has begun. */
+function untilRefunding(start, options) {
+  return new Promise((resolve) => start(sampleAgent({ ...options, onRefund: () => never(resolve()) })));
 }
 
 async function writeRecords() {
@@ -73,6 +88,29 @@ async function writeRecords() {
   const order = { ...approveAll(waiting), signal: controller.signal };
   await keep("own.aborted-between-approved-calls", await aborting.resume(waiting, order));
 
+  for (const [name, task] of [
+    ["own", "Refund A"],
+    ["child", "Have it refunded"],
+  ]) {
+    const checkpoints = [];
+    const asking = await agent.run(task);
+    const approval = { ...approveAll(asking), decidedBy: "ann", onCheckpoint: (state) => checkpoints.push(state) };
+    await untilRefunding((made) => made.agent.resume(asking, approval));
+    const died = await keep(`${name}.approved-call-started`, checkpoints.at(-1));
+    await keep(`${name}.outcome-unknown`, await agent.resume(JSON.stringify(died)));
+
+    const throwing = sampleAgent({ onRefund: () => Promise.reject(new Error("socket hang up")) }).agent;
+    await keep(`${name}.approved-call-threw-result`, await throwing.resume(asking, approval));
+    const firstAfter = checkpoints.find((state) => JSON.stringify(state).includes("socket hang up"));
+    await keep(`${name}.approved-call-threw`, firstAfter);
+  }
+
+  for (const [stop, options] of Object.entries(STOPS))
+    await keep(`stop.${stop}`, await sampleAgent(options).agent.run("Go."));
+  const prose = sampleAgent({ finish: undefined, script: ["Done."] }).agent;
+  write("end-turn.json", JSON.stringify(await prose.run("Go.")));
+  write("typed-input.json", JSON.stringify(await typedAgent().agent.run(TYPED_INPUT)));
+
   const followUps = [];
   const onCheckpoint = (state) => followUps.push(state);
   await keep("follow-up.waiting", await agent.resume(await agent.run("Hello"), { message: "Refund A", onCheckpoint }));
@@ -113,13 +151,19 @@ async function writeDataset() {
     return new Response((await Promise.all(lines)).join("\n"));
   }
   const api = new Anthropic({ baseURL: "http://127.0.0.1", apiKey: "none", authToken: null, fetch });
-  await untilShipping(({ agent }) => {
-    const client = batchClient(api, { pollMs: 10, gatherMs: 200, journal: `${out}.batches` });
-    runDataset(agent, ROWS, { ...options, redo: ["failed"], client });
-  }, 2);
+  await untilShipping(
+    ({ agent }) => {
+      const client = batchClient(api, { pollMs: 10, gatherMs: 200, journal: `${out}.batches` });
+      runDataset(agent, ROWS, { ...options, redo: ["failed"], client });
+    },
+    { times: 2 },
+  );
   await setTimeout(2000);
   for (const suffix of ["", ".checkpoints", ".batches", ".redo"])
     cpSync(out + suffix, join(folder, `results.jsonl${suffix}`));
+
+  // An input of unknown size that was not run to its end leaves a status file.
+  await runDataset(sampleAgent().agent, ROWS.values(), { ...options, out: join(folder, "limited.jsonl"), limit: 1 });
 }
 
 async function writeJobs() {
@@ -142,20 +186,41 @@ async function writeJobs() {
   write("job-hashes.json", JSON.stringify(jobs));
 }
 
-async function writeConversations() {
+/** Leaves a conversation in each state in the four tables, and dumps them. */
+async function writeConversations(table, options) {
   const database = new PGlite();
   const statements = [];
-  const store = postgresStore({
+  const client = {
     query(text, values) {
       if (/CREATE TABLE/.test(text)) statements.push(`${text.trim()};`);
       return database.query(text, values);
     },
+  };
+  const store = postgresStore(client, { table });
+  const deskWith = (more) => conversations(sampleAgent({ ...options, ...more }).agent, store);
+  const desk = deskWith();
+
+  // A worker takes whatever is due, so the states that only a worker leaves come first, and are not due again for a day.
+  const work = { untilIdle: true, retryMs: 86_400_000, onResult() {}, onError() {} };
+  await desk.send("delivered", { message: "Look up A", key: "mail-1" });
+  await desk.work(work);
+  const keys = {};
+  await desk.send("undelivered", { message: "Look up A", key: "mail-1" });
+  await desk.work({
+    ...work,
+    onResult({ id, key }) {
+      keys[id] = key;
+      throw new Error("The mail server is down.");
+    },
   });
-  const desk = conversations(sampleAgent().agent, store);
+  write(`${table}.keys.json`, JSON.stringify(keys));
+  await desk.send("outage", { message: "Look up A", key: "mail-1" });
+  await deskWith({ script: [{ call: "lookup", input: { id: "A" } }, { status: 529 }] }).work(work);
+
   await desk.run("idle", { message: "Hello" });
   await desk.run("waiting", { message: "Refund A" });
   await desk.run("held", { message: "Have it refunded", key: "mail-1" });
-  await desk.run("held", { message: "Any news?", key: "mail-2" });
+  await desk.send("held", { message: "Any news?", key: "mail-2" });
 
   await desk.run("several", { message: "Look up A", key: "mail-1" });
   await desk.run("several", approveAll(await desk.run("several", { message: "Refund A", key: "mail-2" })));
@@ -163,33 +228,51 @@ async function writeConversations() {
 
   const [a, , c, ask] = (await desk.run("half-decided", { message: "Settle all" })).pending.map(({ id }) => id);
   await desk.run("half-decided", { approvals: { [a]: { input: { id: "A", percent: 5 } }, [c]: { deny: "No." } } });
-  await desk.run("half-decided", { results: { [ask]: "Yes." }, key: "mail-1" });
+  await desk.run("half-decided", { results: { [ask]: "Yes." } });
 
-  const redeployed = conversations(sampleAgent(WITH_CURRENCY).agent, store);
-  const askedAgain = await redeployed.run(
-    "asked-again",
-    approveAll(await desk.run("asked-again", { message: "Refund A" })),
-  );
-  write("asked-again.json", JSON.stringify(askedAgain));
+  await deskWith(WITH_CURRENCY).run("asked-again", approveAll(await desk.run("asked-again", { message: "Refund A" })));
 
+  await desk.run("deleted", { message: "Hello", key: "mail-1" });
+  await desk.delete("deleted");
+
+  await desk.send("new", { message: "Look up A", key: "mail-1" });
+  await desk.run("unread", { message: "Hello", key: "mail-1" });
+  await desk.send("unread", { message: "Look up A", key: "mail-2" });
+  await desk.send("unread", { message: "Any news?", key: "mail-3" });
+
+  const approve = async (id) => ({ ...approveAll(await desk.run(id, { message: "Refund A" })), decidedBy: "ann" });
+  await desk.decide("decided", await approve("decided"));
+
+  const [cutShort, controller] = [await approve("unknown"), new AbortController()];
+  await deskWith({ onRefund: () => never(controller.abort()) }).run("unknown", {
+    ...cutShort,
+    signal: controller.signal,
+  });
+  await desk.run("unknown");
+
+  const approval = await approve("died-in-refund");
+  await untilRefunding(({ agent }) => conversations(agent, store).run("died-in-refund", approval), options);
   for (const [id, message] of [
-    ["stalled", "Ship A"],
-    ["stalled-child", "Pass on the shipping"],
+    ["died", "Ship A"],
+    ["died-in-child", "Pass on the shipping"],
   ])
-    await untilShipping(({ agent }) => conversations(agent, store).run(id, { message }));
+    await untilShipping(({ agent }) => conversations(agent, store).run(id, { message }), options);
 
-  for (const table of ["finial_conversations", "finial_conversations_entries"]) {
-    const { fields } = await database.query(`SELECT * FROM ${table}`);
-    // Each lease is dumped as one that has ended long ago, whatever the clock of the machine that reads it.
-    const values = fields.map(({ name }) => (name === "lease_end" ? "'''2020-01-01Z'''" : `quote_nullable(${name})`));
-    const { rows } = await database.query(`SELECT concat_ws(', ', ${values}) AS line FROM ${table}`);
-    statements.push(`INSERT INTO ${table} VALUES\n${rows.map(({ line }) => `(${line})`).join(",\n")};`);
+  // Each lease has ended long ago, and each wait has passed, whatever the clock of the machine that reads the dump.
+  const past = "'''2020-01-01Z'''";
+  const times = { lease_end: past, due_at: `CASE WHEN due_at IS NULL THEN 'NULL' ELSE ${past} END` };
+  for (const name of ["", "_entries", "_messages", "_keys"].map((suffix) => table + suffix)) {
+    const columns = (await database.query(`SELECT * FROM ${name}`)).fields.map((field) => field.name);
+    const values = columns.map((column) => times[column] ?? `quote_nullable(${column})`);
+    const { rows } = await database.query(`SELECT concat_ws(', ', ${values}) AS line FROM ${name}`);
+    statements.push(`INSERT INTO ${name} (${columns}) VALUES\n${rows.map(({ line }) => `(${line})`).join(",\n")};`);
   }
-  write("conversations.sql", statements.join("\n"));
+  write(`${table}.sql`, statements.join("\n"));
 }
 
 await writeRecords();
 await writeDataset();
 await writeJobs();
-await writeConversations();
+await writeConversations("finial_conversations", {});
+await writeConversations("billing", { name: "billing" });
 process.exit();
