@@ -35,6 +35,18 @@ test.each([
     "reim- bursed if non-refundable",
     "Reim-\r\n  bursed if non-\nrefundable",
   ],
+  ["a space before such a hyphen", "Do an evalu -\nation first.", "an evaluation first", "an evalu -\nation first"],
+  ["other spaces around it", "An evalu\u00a0‐\u00a0\r\n ation.", "evaluation", "evalu\u00a0‐\u00a0\r\n ation"],
+  ["spaces around a soft hyphen", "An evalu \u00ad \nation.", "evaluation", "evalu \u00ad \nation"],
+  ["PDFium's hyphens", "An evalu\ufffeation re\u0002port.", "evaluation report", "evalu\ufffeation re\u0002port"],
+  ["a word on three lines", "Rechts-\nschutz -\nfall", "Rechtsschutzfall", "Rechts-\nschutz -\nfall"],
+  [
+    "a split word before a dash",
+    "The evalu -\nation is free -\ncall us",
+    "evaluation is free",
+    "evalu -\nation is free",
+  ],
+  ["nothing, after a dash at a line's end", "It is free -\ncall us", "call us", "call us"],
   ["a soft hyphen", "It is reim\u00ad\nbur\u00adsed.", "reimbursed", "reim\u00ad\nbur\u00adsed"],
   ["emphasis", "It is **not** covered.", "not covered", "**not** covered"],
   ["other emphasis", "It is _not_ `ever` covered.", "is not ever", "is _not_ `ever`"],
@@ -88,6 +100,8 @@ test.each([
   ["We can", "We can’t pay."],
   ["resign", "Please re-sign.\nIt is reim-\nbursed."],
   ["notable", "We are not able to."],
+  ["notable", "We are not - able to."],
+  ["1020", "10 -\n20"],
   ["500 euros", "It is 1500 euros."],
   ["500 euros", "It is 1,500 euros."],
   ["500 euros", "It is 1 500 euros."],
@@ -117,6 +131,12 @@ test.each([
   ["costs 50 40", "It costs <del>50</del> 40."],
 ])("%j is no quote of %j", async (evidence, source) => {
   expect((await quote(source, evidence)).stop).toBe("invalid_finish");
+});
+
+test("one quote may take a line's last dash for a hyphen, and another for a dash", async () => {
+  const many = { finish: z.object({ evidence: z.array(z.string()) }) };
+  const run = await quote("Log in -\nto pay into it.", ["pay into", "to pay"], many);
+  expect(run.quotes.map(({ text }) => text)).toEqual(["pay into", "to pay"]);
 });
 
 test("a word that was cut short goes back with the whole word", async () => {

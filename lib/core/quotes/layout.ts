@@ -27,8 +27,9 @@ const SPELLING: Rule[] = [
   [/\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/u, (found) => JSON.parse(`"${found}"`)],
   [/\\[*_`#[\]{}()<>|.!+~$&-]/u, (found) => found.slice(1)],
   [/&(?:#\d{1,6}|#[xX][\da-fA-F]{1,5}|[a-zA-Z]\w{1,7});/u, decodeEntity],
-  [/\u00ad(?=\r?\n)/u, () => "-"],
-  [/\p{Cf}/u, nothing],
+  [/\u00ad(?=[ \t]{0,100}[\r\n\f])/u, () => "-"],
+  // PDFium writes one of the last two in place of a hyphen and the line break after it.
+  [/[\p{Cf}\cB\ufffe]/u, nothing],
   // An asterisk between two digits or two spaces is a product, and an underscore inside a word is part of the word.
   [/(?<=\d)\*+(?=\d)|(?<=\S )\*(?= )/u, (found) => found],
   [/\*(?! )|(?<=\S)\*|`|(?<![\p{L}\p{N}_])_{1,3}|_{1,3}(?![\p{L}\p{N}_])/u, nothing],

@@ -9,17 +9,18 @@ export interface Passage {
   readonly text: string;
   /** The index of that source. */
   readonly source: number;
+  /** The offset in that source at which the passage begins. */
+  readonly from: number;
 }
 
 /** A source as it is written, or as it reads without its layout. A quote may follow either. */
 interface View {
-  readonly source: number;
   readonly text: string;
   readonly tokens: Tokens;
   /** Whether a quote may begin or end at this offset. */
   isBoundary(offset: number): boolean;
-  /** The source's own text for a range of this view. */
-  spell(from: number, to: number): string;
+  /** The source's own passage for a range of this view. */
+  passageAt(from: number, to: number): Passage;
 }
 
 /** How many tokens are added, at most, to make the nearest passage begin or end with a whole word. */
@@ -27,47 +28,49 @@ const LONGEST_WORD = 10;
 
 export class Sources {
   readonly #views: View[];
-  readonly #splitWords: Set<string>;
 
   constructor(texts: readonly string[]) {
-    const views = texts.flatMap(viewsOf);
-    this.#splitWords = new Set(views.flatMap(({ text, tokens }) => splitWordsIn(text, tokens)));
-    this.#views = views.map((view) => ({ ...view, tokens: joinSplitWords(view.tokens, this.#splitWords) }));
+    this.#views = texts.flatMap(viewsOf);
   }
 
   /** For each quote, its first occurrence that is made of whole words and whole numbers. */
   find(quotes: readonly string[]): (Passage | undefined)[] {
     const found: (Passage | undefined)[] = quotes.map(() => undefined);
-    const phrases = quotes.flatMap((quote, id) => {
-      const spellings = isBlankQuote(quote) ? [] : [...new Set([quote, plainQuote(quote).text])];
-      return spellings.map((text) => ({ id, words: this.#wordsOf(text) }));
+    const spellings = quotes.flatMap((quote, id) => {
+      const texts = isBlankQuote(quote) ? [] : [...new Set([quote, plainQuote(quote).text])];
+      return texts.map((text) => ({ id, tokens: tokenize(text) }));
     });
-    const search = new PhraseSearch(phrases);
-    for (const { source, tokens, isBoundary, spell } of this.#views) {
-      search.scan(tokens.words, (ids, first, last) => {
-        const [from = 0, to = 0] = [tokens.from[first], tokens.to[last]];
-        const splitsCharacter = tokens.from[first - 1] === from || tokens.to[last + 1] === to;
-        if (splitsCharacter || !isBoundary(from) || !isBoundary(to)) return false;
-        for (const id of ids) found[id] ??= { text: spell(from, to), source };
-        return true;
-      });
+    // A hyphen at a line's end may split a word, belong to it, or be a dash. Only a quote that has the word whole tells.
+    const quoted = new Set(spellings.flatMap(({ tokens }) => tokens.words));
+    const split = this.#views.flatMap(({ text, tokens }) => splitWordsIn(text, tokens));
+    const joined = new Set(split.filter((word) => quoted.has(word)));
+
+    for (const words of joined.size > 0 ? [joined, new Set<string>()] : [joined]) {
+      const phrases = spellings.map(({ id, tokens }) => ({ id, words: joinSplitWords(tokens, words).words }));
+      const search = new PhraseSearch(phrases);
+      for (const view of this.#views) {
+        const tokens = joinSplitWords(view.tokens, words);
+        search.scan(tokens.words, (ids, first, last) => {
+          const [from = 0, to = 0] = [tokens.from[first], tokens.to[last]];
+          const splitsCharacter = tokens.from[first - 1] === from || tokens.to[last + 1] === to;
+          if (splitsCharacter || !view.isBoundary(from) || !view.isBoundary(to)) return false;
+          for (const id of ids) found[id] ??= view.passageAt(from, to);
+          return true;
+        });
+      }
     }
     return found;
   }
 
   /** The passage that shares the most with the quote, and how much that is, from 0 to 1. */
   nearest(quote: string): { text: string; likeness: number } {
-    const wanted = this.#wordsOf(plainQuote(quote).text);
+    const wanted = tokenize(plainQuote(quote).text).words;
     let best = { text: "", shared: 0 };
     for (const view of this.#views) {
       const { shared, last } = closestWindow(view.tokens.words, wanted);
       if (shared > best.shared) best = { shared, text: withWholeWords(view, last + 1 - wanted.length, last) };
     }
     return { text: best.text, likeness: best.shared / wanted.join("").length };
-  }
-
-  #wordsOf(text: string): string[] {
-    return joinSplitWords(tokenize(text), this.#splitWords).words;
   }
 }
 
@@ -77,20 +80,19 @@ export function isBlankQuote(quote: string): boolean {
 
 function viewsOf(original: string, source: number): View[] {
   const plain = plainSource(original);
+  const passageAt = (from: number, to: number): Passage => ({ text: original.slice(from, to), source, from });
   const written: View = {
-    source,
     text: original,
     tokens: tokenize(original),
     isBoundary: (offset) => !isInsideWord(original, offset) && !isInsideWordAsRead(plain, offset),
-    spell: (from, to) => original.slice(from, to),
+    passageAt,
   };
   if (plain.edits.length === 0) return [written];
   const read: View = {
-    source,
     text: plain.text,
     tokens: tokenize(plain.text),
     isBoundary: (offset) => !isInsideWord(plain.text, offset),
-    spell: (from, to) => original.slice(...toOriginalRange(plain, from, to)),
+    passageAt: (from, to) => passageAt(...toOriginalRange(plain, from, to)),
   };
   return [written, read];
 }
@@ -121,8 +123,8 @@ function closestWindow(words: readonly string[], wanted: readonly string[]): { s
 }
 
 /** The model is told to copy this passage, so it must be one that passes. */
-function withWholeWords({ tokens, isBoundary, spell }: View, first: number, last: number): string {
+function withWholeWords({ tokens, isBoundary, passageAt }: View, first: number, last: number): string {
   const starts = tokens.from.slice(Math.max(first - LONGEST_WORD, 0), Math.max(first, 0) + 1);
   const ends = tokens.to.slice(last, last + LONGEST_WORD);
-  return spell(starts.findLast(isBoundary) ?? starts[0] ?? 0, ends.find(isBoundary) ?? ends[0] ?? 0);
+  return passageAt(starts.findLast(isBoundary) ?? starts[0] ?? 0, ends.find(isBoundary) ?? ends[0] ?? 0).text;
 }

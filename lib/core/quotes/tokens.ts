@@ -47,36 +47,45 @@ function fold(piece: string): string {
 }
 
 const HYPHEN = "[-‐‑]";
+const SPACES = "[\\t\\p{Zs}]{0,100}";
 /** Text from a PDF may have an empty line or a page break between two lines. */
-const LINE_END = "[ \\t]{0,100}[\\r\\n\\f]\\s{0,100}";
-const AT_LINE_END = new RegExp(`${HYPHEN}${LINE_END}(?=\\p{L})`, "uy");
+const LINE_END = `${SPACES}[\\r\\n\\f\\u2028]\\s{0,100}`;
+/** Text from a PDF may also have a space before the hyphen. */
+const AT_LINE_END = new RegExp(`${SPACES}${HYPHEN}${LINE_END}(?=\\p{L})`, "uy");
+/** A long word in a narrow column can take this many lines. */
+const MAX_WORD_LINES = 4;
 
-/** The words that a hyphen splits over two lines, each without that hyphen. */
+/** The words that hyphens may split over several lines, each without those hyphens. */
 export function splitWordsIn(text: string, { words, to }: Tokens): string[] {
+  const endsLine = (hyphen: number): boolean => matchesAt(AT_LINE_END, text, to[hyphen - 1] ?? 0);
   const split: string[] = [];
-  for (let at = words.indexOf("-", 1); at >= 0; at = words.indexOf("-", at + 1)) {
-    if (matchesAt(AT_LINE_END, text, to[at - 1] ?? 0)) split.push(`${words[at - 1]}${words[at + 1]}`);
-  }
+  for (let at = words.indexOf("-", 1); at >= 0; at = words.indexOf("-", at + 1))
+    split.push(...joinedFrom(words, at - 1, endsLine));
   return split;
 }
 
-/**
- * Makes one token of each of these words, wherever it has a hyphen. Nothing tells whether the hyphen at a line's end
- * belongs to its word, so such a word is taken both with and without it.
- */
+/** Makes one token of each of these words, wherever it has hyphens. */
 export function joinSplitWords(tokens: Tokens, split: ReadonlySet<string>): Tokens {
   if (split.size === 0) return tokens;
   const { words, from, to } = tokens;
   const joined: Tokens = { words: [], from: [], to: [] };
   for (let at = 0; at < words.length; at++) {
-    const whole = words[at + 1] === "-" ? `${words[at]}${words[at + 2]}` : undefined;
-    const isSplit = whole !== undefined && /^\p{L}/u.test(whole) && split.has(whole);
-    joined.words.push(isSplit ? whole : (words[at] ?? ""));
+    const wholes = joinedFrom(words, at, () => true);
+    const longest = wholes.findLastIndex((whole) => split.has(whole));
+    joined.words.push(wholes[longest] ?? words[at] ?? "");
     joined.from.push(from[at] ?? 0);
-    if (isSplit) at += 2;
+    at += 2 * (longest + 1);
     joined.to.push(to[at] ?? 0);
   }
   return joined;
+}
+
+/** The word at `first` joined with the word after its hyphen, then also with the word after the next hyphen, and so on. */
+function joinedFrom(words: readonly string[], first: number, joins: (hyphen: number) => boolean): string[] {
+  const wholes: string[] = [];
+  for (let at = first + 1; words[at] === "-" && wholes.length < MAX_WORD_LINES - 1 && joins(at); at += 2)
+    wholes.push(`${wholes.at(-1) ?? words[first]}${words[at + 1]}`);
+  return wholes;
 }
 
 const DIGIT = "\\p{Nd}";

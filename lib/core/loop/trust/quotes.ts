@@ -22,7 +22,7 @@ const MAX_NEAREST_SEARCHES = 5;
 export function checkQuotes({ plan, state }: Session, { input }: Candidate): Findings {
   const { quotes: patterns, finish, finishName } = plan;
   if (!patterns || !finish) return { issues: [] };
-  const fields = patterns.flatMap((pattern) => textsAt(input, pattern, []));
+  const fields = patterns.flatMap((pattern) => textsAt(input, pattern));
   const shown = fields.length > 0 ? sourcesIn(state.current, finishName) : [];
   const sources = new Sources(shown.map(({ text }) => text));
   const passages = sources.find(fields.map(([, written]) => written));
@@ -47,7 +47,7 @@ export function checkQuotes({ plan, state }: Session, { input }: Candidate): Fin
 }
 
 /** The texts that a pattern leads to. A list at its end stands for each of its items. */
-function textsAt(value: unknown, pattern: readonly string[], path: Path): [Path, string][] {
+export function textsAt(value: unknown, pattern: readonly string[], path: Path = []): [Path, string][] {
   if (value === undefined || value === null) return [];
   // A schema may turn a number into text, and that number must be in the source too.
   if (typeof value !== "object") return pattern.length === 0 ? [[path, String(value)]] : [];
