@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
+import { relative } from "node:path";
 import { messageOf } from "../core/base/text.js";
 import { hasUnfinishedRows } from "../data/report/completeness.js";
 import { Results } from "../runners/journal/results.js";
@@ -36,5 +37,7 @@ export async function importFile(path: string): Promise<Record<string, unknown>>
 
 export function isSameFile(...paths: [string, string]): boolean {
   const [a, b] = paths.map((path) => statSync(path, { throwIfNoEntry: false, bigint: true }));
-  return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
+  if (!a || !b) return false;
+  // Some network drives on Windows give every file the inode 0.
+  return a.ino === 0n ? relative(...paths) === "" : a.ino === b.ino && a.dev === b.dev;
 }

@@ -13,12 +13,10 @@ import type { Terminal } from "./terminal.js";
 import { Where } from "./where.js";
 
 const HELP = `finial show RESULTS ID [options]
-finial show RESULTS --stop STOP,... [options]
-finial show RESULTS --where PATH=VALUE [options]
-finial show RESULTS --wrong --gold COLUMN [options]
+finial show RESULTS [options]
 
-Prints the last run of one row, turn by turn. Or lists rows, one a line, with tabs between
-the id, the stop, the value, the verdict and the start of the prompt.
+Prints the last run of one row, turn by turn. Without an id, lists the rows, one a line,
+with tabs between the id, the stop, the value, the verdict and the start of the prompt.
 
   --stop STOP,...     list the rows that ended with these stops, or with \`failed\` those without a payload
   --where PATH=VALUE  list the rows with this value, such as payload.intent=refund. Also !=. May be repeated
@@ -42,10 +40,7 @@ async function run([file = "", id]: string[], flags: Flags, terminal: Terminal):
   const { wrong, json } = flags;
   const stops = toStops("stop", flags.stop, [...STOPS, "failed"] as const);
   const where = new Where(flags.where);
-  const isList = stops !== undefined || wrong === true || !where.isEmpty;
-  if (id === undefined && !isList)
-    throw new CommandLineError("Missing ID. Or list rows with --stop, --where or --wrong.");
-  if (id !== undefined && isList)
+  if (id !== undefined && (stops || wrong || !where.isEmpty))
     throw new CommandLineError("--stop, --where and --wrong list rows, so leave out the id.");
 
   await withResults(file, terminal, async (results) => {

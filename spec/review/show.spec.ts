@@ -20,6 +20,12 @@ describe("show --where", () => {
   });
 });
 
+test("show lists every row if it is given no id", async () => {
+  const lines = ["a", "b"].map((id) => line(id, { text: id }, id === "a" ? { status: "x" } : undefined));
+  const { code, stdout } = await finial(["show", scratch()("results.jsonl", toJsonLines(lines))]);
+  expect([code, stdout.match(/^\w+/gm)]).toEqual([0, ["a", "b"]]);
+});
+
 test("show gives a run's confidence, votes and quotes, and marks its samples", async () => {
   const { run } = line("a", {}, { status: "x" });
   const { message, ...turn } = run.turns[0];

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { appendFileSync, rmSync, statSync } from "node:fs";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { deltaBetween } from "../../core/record/delta.js";
 import { parseRecord } from "../../core/record/parse.js";
@@ -36,6 +36,8 @@ export class Checkpoints {
     path: string,
     private readonly results: Results,
   ) {
+    // Checkpoints hold transcripts, so a new file gets no wider permissions than the results have.
+    appendFileSync(path, "", { mode: statSync(results.path).mode });
     this.#journal = new Journal(path, "a+", results.lock);
   }
 

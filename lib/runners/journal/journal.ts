@@ -1,8 +1,10 @@
 import * as fs from "node:fs";
-import { dirname } from "node:path";
 import { tryParseJson } from "../../core/base/json.js";
 import { isBlank, messageOf } from "../../core/base/text.js";
+import { replaceLines, syncFile, syncFolderOf } from "./disk.js";
 import type { Lock } from "./lock.js";
+
+export { syncFolderOf };
 
 /** Where a line stands in its file, in bytes. */
 export interface Place {
@@ -68,7 +70,7 @@ export class Journal {
       const text = decoder.decode(bytes);
       const value = tryParseJson(text) ?? (skipsTorn ? tryParseJson(text.slice(text.lastIndexOf(opening))) : undefined);
       const isEnded = bytes.at(-1) === NEWLINE;
-      this.wasTorn = value === undefined && !isEnded && opening.startsWith(text.slice(0, opening.length));
+      this.wasTorn = value === undefined && !isEnded && isTorn(text, opening);
       if (this.wasTorn) break;
       try {
         if (value !== undefined) take(value, { offset: this.size, length: bytes.length });
@@ -80,7 +82,12 @@ export class Journal {
       this.#lacksNewline = !isEnded;
     }
     this.lock?.assertHeld();
-    if (this.wasTorn && this.mode !== "r") fs.ftruncateSync(this.#fd, this.size);
+    if (this.wasTorn && this.mode !== "r") this.#dropTornLine();
+  }
+
+  #dropTornLine(): void {
+    // Windows cannot shorten a file through a descriptor that was opened to append.
+    fs.truncateSync(this.path, this.size);
   }
 
   read({ offset, length }: Place): unknown {
@@ -97,8 +104,10 @@ export class Journal {
     try {
       fs.writeFileSync(this.#fd, bytes);
     } catch (cause) {
-      fs.ftruncateSync(this.#fd, this.size);
-      throw cannotWrite(this.path, cause);
+      this.#dropTornLine();
+      throw new Error(`Cannot write to ${this.path} (${messageOf(cause)}). Its earlier contents are intact.`, {
+        cause,
+      });
     }
     // Checks the lock again. If another process took over during the write, it may not have seen this line.
     this.lock?.assertHeld();
@@ -111,7 +120,7 @@ export class Journal {
   /** Waits until what has been written would survive a power cut. */
   sync(): void {
     if (this.#syncedSize === this.size) return;
-    fs.fdatasyncSync(this.#fd);
+    syncFile(this.#fd);
     if (this.#syncedSize === undefined) syncFolderOf(this.path);
     this.#syncedSize = this.size;
   }
@@ -119,22 +128,11 @@ export class Journal {
   /** Replaces the file's lines in one step: a crash leaves the old ones or the new. */
   rewrite(lines: Iterable<string>): void {
     this.lock?.assertHeld();
-    const draft = `${this.path}.new`;
-    const fd = fs.openSync(draft, "w");
-    try {
-      for (const line of lines) fs.writeFileSync(fd, `${line}\n`);
-      fs.fdatasyncSync(fd);
-    } catch (cause) {
-      fs.rmSync(draft);
-      throw cannotWrite(this.path, cause);
-    } finally {
-      fs.closeSync(fd);
-    }
     // Windows cannot rename a file over one that is open.
     fs.closeSync(this.#fd);
     try {
-      this.lock?.assertHeld();
-      fs.renameSync(draft, this.path);
+      replaceLines(this.path, lines, () => this.lock?.assertHeld());
+      this.#lacksNewline = false;
     } finally {
       this.#fd = fs.openSync(this.path, this.mode);
       this.size = fs.fstatSync(this.#fd).size;
@@ -147,19 +145,14 @@ export class Journal {
   }
 }
 
-/** A new file survives a power cut only if its folder is synced too. Windows cannot open a folder. */
-export function syncFolderOf(path: string): void {
-  if (process.platform === "win32") return;
-  const fd = fs.openSync(dirname(path), "r");
-  try {
-    fs.fsyncSync(fd);
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
-function cannotWrite(path: string, cause: unknown): Error {
-  return new Error(`Cannot write to ${path} (${messageOf(cause)}). Its earlier contents are intact.`, { cause });
+/**
+ * Whether text is what a crash left of a line that begins with `opening`. A power cut can leave NULs in place of the
+ * line's end, or of all of it.
+ */
+export function isTorn(text: string, opening: string): boolean {
+  const zeros = text.indexOf("\0");
+  if (zeros >= 0 && /[^\0]/.test(text.slice(zeros))) return false;
+  return opening.startsWith(text.slice(0, opening.length).replaceAll("\0", ""));
 }
 
 /** Each line with its newline, as bytes, so that offsets are exact. */
