@@ -36,7 +36,13 @@ test("a request without the token, from another site, or that the page would not
     [404, `${url}constructor`, { body }],
     [404, `${url}results.jsonl`],
     [404, `${url}file?id=../results.jsonl&part=0`],
+    [403, url, { headers: { host: "localhost.example.test" } }],
+    [403, `${url}decide`, { body, headers: { origin: "https://localhost.example.test" } }],
+    [403, `${origin}/`, { headers: { host: "localhost:9000" } }],
     [200, `${origin}${pathname}`, { headers: { host: `localhost:${port}` } }],
+    [200, `${url}setup`, { body: {}, headers: { host: "127.0.0.1:9000", origin: "http://127.0.0.1:9000" } }],
+    [200, `${url}setup`, { body: {}, headers: { host: "[::1]:9000", origin: "http://[::1]:9000" } }],
+    [200, `${url}setup`, { body: {}, headers: { origin: `https://localhost:${port}` } }],
   ];
   for (const [status, ...args] of cases) expect((await send(...args)).status, JSON.stringify(args)).toBe(status);
   expect([hostname, decisions()]).toEqual(["127.0.0.1", []]);

@@ -26,6 +26,7 @@ export interface ReviewServer {
 }
 
 const MAX_BODY_BYTES = 10_000_000;
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
 
 const PAGE = `<!doctype html>
 <html lang="en">
@@ -101,17 +102,19 @@ export async function serveReview(review: Review, schema: PayloadSchema, port: n
 
 /**
  * Gives the request's address without the token. `Host` stops a site that points its own name at this machine, `Origin`
- * stops a site that posts here, and the token stops the machine's other users.
+ * stops a site that posts here, and the token stops the machine's other users. A forwarder may change the port and the scheme.
  */
-function admit({ url = "", headers: { host = "", origin }, socket }: IncomingMessage, prefix: string): URL {
-  const hosts = ["127.0.0.1", "localhost"].map((name) => new URL(`http://${name}:${socket.localPort}`).host);
-  if (!hosts.includes(host) || (origin !== undefined && origin !== `http://${host}`))
-    throw new Refusal(403, "This server answers only its own page.");
+function admit({ url = "", headers: { host = "", origin = host } }: IncomingMessage, prefix: string): URL {
+  if (!LOOPBACK.test(host) || !LOOPBACK.test(origin.replace(/^https?:\/\//, "")))
+    throw new Refusal(
+      403,
+      "This server answers only its own page, at 127.0.0.1 or localhost. From another machine, forward a port to it.",
+    );
   const given = Buffer.alloc(prefix.length);
   given.write(url);
   if (!timingSafeEqual(given, Buffer.from(prefix)))
     throw new Refusal(403, "Open the address that `finial review` printed. It is a new one at every start.");
-  return new URL(`http://${host}/${url.slice(prefix.length)}`);
+  return new URL(`http://localhost/${url.slice(prefix.length)}`);
 }
 
 async function act(handlers: Handlers, name: string, request: IncomingMessage): Promise<string> {
