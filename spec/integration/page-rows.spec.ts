@@ -1,10 +1,13 @@
 import { execFileSync } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
+import { runDataset } from "finial/dataset";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
 import { launchBrowser } from "../support/browser.ts";
 import { COMMAND, finial, scratch } from "../support/files.ts";
 import { line, MARKUP, toJsonLines } from "../support/results.ts";
+import { finish, lookup, shop } from "../support/shop.ts";
 
 const browser = await launchBrowser();
 afterAll(() => browser.close());
@@ -233,6 +236,21 @@ describe("an opened row", () => {
     expect(await textOf(page, 0)).toContain(`verdict wrong decided by ${judged} reason Because 0. Label expected a`);
   });
 
+  test("lists the judge's reasons, and the search finds them", async () => {
+    const out = write(["a", "a"].map((gold, id) => line(id, { gold }, { status: "a" })));
+    const payloads = [
+      { why: "It is too curt.", ok: false },
+      { why: "It is kind.", ok: true },
+    ];
+    const judged = write(payloads.map((payload, id) => line(id, {}, payload)));
+    const { page, ids, search } = await open(out, ["--gold", "gold", "--judged", judged]);
+    await page.locator(".tiles").getByRole("link", { name: "1 row" }).click();
+    expect(await page.locator("summary").innerText()).toContain("It is too curt.");
+    await page.getByTitle("Remove this filter").click();
+    await search("curt");
+    expect([await ids(), await page.locator("summary mark").innerText()]).toEqual([["0"], "curt"]);
+  });
+
   test.for([
     [{ tags: ["A", "b", "b"] }, "a;b;c", ["--by", "tags"], ["b", "c"]],
     [{ items: [{ n: 1 }, { n: 2 }] }, { items: [{ n: 3 }, { n: 1 }] }, [], ['{"n":2}', '{"n":3}']],
@@ -274,7 +292,29 @@ test("an opened row has the input with its quotes, the answer, the label and the
   expect((await page.locator("details[open]").innerText()).replace(/\s+/g, " ")).toMatch(
     /Input text My card.* channel chat .*This run status lost .*0\.6 votes 3 × lost 2 × late Label expected late In \S+ status late verdict right Turns .*Never ask/,
   );
-  expect(await page.locator("mark.quote").allTextContents()).toEqual(["has not come"]);
+  expect(await page.locator("mark.quote:not(.turns *)").allTextContents()).toEqual(["has not come"]);
+});
+
+test("a quote is marked once in the input and once in the turns, where the check found it", async () => {
+  const row = { extra: "Fee 50.00", body: 'Subtotal 150.00 / Shipping 50.00\nShe said "no".' };
+  const evidence = ["50.00", '50.00 She said "no"', "refund", "a b"];
+  const { agent } = shop([lookup(), finish({ evidence })], {
+    finish: z.object({ evidence: z.array(z.string()) }),
+    quotes: ["evidence"],
+    lookup: { run: () => ({ refund: false, note: "No refund for a\nb." }) },
+  });
+  const out = scratch()("results.jsonl");
+  await runDataset(agent, [row], { out, prompt: ({ body, extra }) => JSON.stringify({ body, extra }) });
+  const { page } = await open(out);
+  await page.locator("summary").click();
+  const marked = await page
+    .locator("dd:has(mark)")
+    .evaluateAll((lines) => lines.map(({ innerHTML }) => innerHTML.replace(/<\/?mark.*?>/g, "|").replaceAll("||", "")));
+  expect(marked).toEqual([
+    'Subtotal 150.00 / Shipping |50.00\nShe said "no"|.',
+    String.raw`{"body":"Subtotal 150.00 / Shipping |50.00\nShe said \"no\"|.","extra":"Fee 50.00"}`,
+    String.raw`{"refund":false,"note":"No |refund| for |a\nb|."}`,
+  ]);
 });
 
 test("text stays text in the data and in an opened row, and the command for a missing transcript is safe to paste", async () => {

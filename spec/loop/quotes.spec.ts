@@ -169,13 +169,6 @@ describe("an input that is only a PDF", () => {
     expect(client.requests).toEqual([]);
   });
 
-  test("is refused beside an instruction of the prompt, and runs beside text from the input", async () => {
-    const go = (prompt) =>
-      shop([finish({ evidence: "Paid" })], { ...options, tools: [], input: z.string(), prompt }).go({}, "Paid.");
-    await expect(go(() => [pdf, { type: "text", text: "Read this." }])).rejects.toThrow(/only against text/);
-    expect((await go((text) => [pdf, { type: "text", text }])).stop).toBe("finish");
-  });
-
   test("runs if a tool could give text", async () => {
     const run = await shop([lookup(), finish({ evidence: "shipped" })], options).go({}, input);
     expect(run.stop).toBe("finish");

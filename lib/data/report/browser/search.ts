@@ -1,4 +1,4 @@
-// Finds and marks the words of a search, and the passages that a payload quotes.
+// Finds and marks the words of a search.
 
 import type { PageRow } from "../page/data.js";
 import { html, type Part } from "../page/html.js";
@@ -22,13 +22,16 @@ export class Search {
     const words = withoutAccents(query).match(/\S+/g) ?? [];
     const patterns = words.map((word) => Array.from(word, patternFor).join(""));
     this.#words = patterns.map((pattern) => new RegExp(pattern, "iu"));
-    this.#anyWord = anyOf(patterns, "iu");
+    // The longest word is tried first, so that a word inside a longer one does not cut its mark short.
+    const longestFirst = patterns.toSorted((a, b) => b.length - a.length);
+    this.#anyWord = words.length > 0 ? new RegExp(`(${longestFirst.join("|")})`, "iu") : undefined;
   }
 
   finds(row: PageRow): boolean {
     return this.#words.every(
       (word) =>
         word.test(row.id) ||
+        word.test(row.reason ?? "") ||
         row.input.some(([, text]) => word.test(text)) ||
         row.payload.some(([, text]) => word.test(text)) ||
         row.label?.some(([, text]) => word.test(text)),
@@ -36,7 +39,9 @@ export class Search {
   }
 
   mark(text: string): Part {
-    return splitAt(this.#anyWord, text, (found) => html`<mark>${found}</mark>`, String);
+    // The pattern is one group, so `split` puts what it matches at the odd places.
+    const pieces = this.#anyWord ? text.split(this.#anyWord) : [text];
+    return pieces.map((piece, at) => (at % 2 === 1 ? html`<mark>${piece}</mark>` : piece));
   }
 
   /** The first of the texts that has a word of the search, from shortly before that word. */
@@ -47,13 +52,6 @@ export class Search {
     }
     return undefined;
   }
-}
-
-/** Marks the quotes in a text, and the search's words both inside and outside them. */
-export function markQuotes(text: string, quotes: string[], search: Search): Part {
-  const markWords = (part: string): Part => search.mark(part);
-  const pattern = anyOf(quotes.map(escapePattern), "");
-  return splitAt(pattern, text, (quote) => html`<mark class="quote">${markWords(quote)}</mark>`, markWords);
 }
 
 function withoutAccents(text: string): string {
@@ -83,21 +81,4 @@ function patternFor(character: string): string {
 
 function escapePattern(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
-
-/** The longest pattern is tried first, so that a word inside a longer one does not cut its mark short. */
-function anyOf(patterns: string[], flags: string): RegExp | undefined {
-  const longestFirst = patterns.toSorted((a, b) => b.length - a.length);
-  return patterns.length > 0 ? new RegExp(`(${longestFirst.join("|")})`, flags) : undefined;
-}
-
-function splitAt(
-  pattern: RegExp | undefined,
-  text: string,
-  onMatch: (text: string) => Part,
-  onRest: (text: string) => Part,
-): Part {
-  // The pattern is one group, so `split` puts what it matches at the odd places.
-  const pieces = pattern ? text.split(pattern) : [text];
-  return pieces.map((piece, at) => (at % 2 === 1 ? onMatch(piece) : onRest(piece)));
 }

@@ -1,15 +1,16 @@
 // Draws one row: its line in the list, and what opening it shows.
 
 import { truncate } from "../../../core/base/text.js";
+import { type Excerpt, splitAtQuotes } from "../../../core/quotes/marks.js";
 import type { Line, PageRow, PageRun, Transcript } from "../page/data.js";
 import { html, type Markup, type Part } from "../page/html.js";
 import type { Rows } from "./rows.js";
-import { markQuotes, type Search } from "./search.js";
+import type { Search } from "./search.js";
 
 const TAG_LENGTH = 100;
 const PREVIEW_LENGTH = 240;
 
-type Marker = (text: string, name: string) => Part;
+type Marker = (line: Line) => Part;
 
 export interface View {
   readonly rows: Rows;
@@ -20,7 +21,7 @@ export interface View {
 }
 
 export function closedRow(row: PageRow, { rows, search }: View): Markup {
-  const { id, stop, payload, verdict, confidence } = row;
+  const { id, stop, payload, verdict, reason, confidence } = row;
   const isSuccess = stop === "finish" || stop === "end_turn";
   const answer = rows.tagOf(row, "value") ?? textsOf(payload).join(" · ");
   const change = rows.tagOf(row, "change");
@@ -32,7 +33,8 @@ export function closedRow(row: PageRow, { rows, search }: View): Markup {
     change && html`<span class="change">${change}</span>`,
   ];
   const preview = search.mark(truncate(previewOf(row, answer, search), PREVIEW_LENGTH));
-  return html`<details data-stop="${stop}" data-verdict="${rows.tagOf(row, "verdict")}"><summary><b>${search.mark(truncate(id, TAG_LENGTH))}</b>${tags.map((tag) => tag && [" ", tag])} <small>${preview}</small></summary></details>`;
+  const why = reason && search.mark(truncate(search.excerpt([reason]) ?? reason, PREVIEW_LENGTH));
+  return html`<details data-stop="${stop}" data-verdict="${rows.tagOf(row, "verdict")}"><summary><b>${search.mark(truncate(id, TAG_LENGTH))}</b>${tags.map((tag) => tag && [" ", tag])} <small>${preview}</small>${why && html` <small class="reason">The judge: ${why}</small>`}</summary></details>`;
 }
 
 /** What the model saw of the row, unless the search found its words elsewhere, or too far in to be visible. */
@@ -48,15 +50,14 @@ export function openedRow(row: PageRow, view: View): Markup {
   const block = (title: string, body: Part): Markup => html`<div><h3>${title}</h3>${body}</div>`;
   const blocks = [
     block(other ? "This run" : "Answer", answerList(row, search)),
-    label &&
-      block(
-        "Label",
-        lineList(label, (text) => search.mark(text)),
-      ),
+    label && block("Label", lineList(label, markWords(search))),
     other && block(`In ${otherFile}`, answerList(other, search)),
   ];
   const transcript = rows.transcriptOf(row);
-  const inputList = lineList(input, (text) => markQuotes(text, quotes, search));
+  const inputList = lineList(
+    input,
+    markQuotes(input, () => "user", quotes, search),
+  );
   return html`${block("Input", inputList)}
 <div class="answers">${blocks}</div>
 <div class="turns"><h3>Turns</h3>${transcript ? turns(transcript, quotes, search) : missingTurns(id, view.file)}</div>`;
@@ -72,15 +73,30 @@ function answerList(run: PageRun, search: Search): Part {
   if (reason) outcome.push(["reason", reason]);
   if (confidence !== undefined) outcome.push(["confidence", String(confidence)]);
   if (votes) outcome.push(["votes", votes]);
-  return html`<dl>${lineItems(payload, (text) => search.mark(text))}${lineItems(outcome)}</dl>`;
+  return lineList([...payload, ...outcome], markWords(search));
 }
 
-function turns({ spend, sections }: Transcript, quotes: string[], search: Search): Part {
-  const body = sections.map(({ heading, lines }) => {
-    const list = lineList(lines, (text, name) => (name === "result" ? markQuotes(text, quotes, search) : text));
-    return html`<h4>${heading}</h4>${list}`;
-  });
-  return [html`<small>${spend}</small>`, body];
+function turns({ spend, sections }: Transcript, quotes: Excerpt[], search: Search): Part {
+  const all = sections.flatMap(({ lines }) => lines);
+  const mark = markQuotes(all, ([name]) => name, quotes, search);
+  return [
+    html`<small>${spend}</small>`,
+    sections.map(({ heading, lines }) => html`<h4>${heading}</h4>${lineList(lines, mark)}`),
+  ];
+}
+
+function markWords(search: Search): Marker {
+  return ([, text]) => search.mark(text);
+}
+
+/** Marks the quotes in these lines, and the search's words both inside and outside them. */
+function markQuotes(lines: Line[], originOf: (line: Line) => string, quotes: Excerpt[], search: Search): Marker {
+  const texts = lines.map((line) => ({ text: line[1], origin: originOf(line) }));
+  const pieces = splitAtQuotes(texts, quotes);
+  return (line) =>
+    pieces[lines.indexOf(line)]?.map((piece, at) =>
+      at % 2 === 1 ? html`<mark class="quote">${search.mark(piece)}</mark>` : search.mark(piece),
+    );
 }
 
 function missingTurns(id: string, file: string): Markup {
@@ -94,12 +110,12 @@ function quoteForShell(word: string): string {
   return /^[\w./@:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-function lineList(lines: Line[], mark?: Marker): Markup {
+function lineList(lines: Line[], mark: Marker): Markup {
   return html`<dl>${lineItems(lines, mark)}</dl>`;
 }
 
-function lineItems(lines: Line[], mark: Marker = String): Part {
-  return lines.map(([name, text, tone]) => html`<dt>${name}</dt> <dd class="${tone}">${mark(text, name)}</dd> `);
+function lineItems(lines: Line[], mark: Marker): Part {
+  return lines.map((line) => html`<dt>${line[0]}</dt> <dd class="${line[2]}">${mark(line)}</dd> `);
 }
 
 function textsOf(lines: Line[]): string[] {

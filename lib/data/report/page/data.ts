@@ -12,8 +12,8 @@ export interface PageRow extends PageRun {
   /** How many lines of `input` the model saw. */
   readonly seen: number;
   readonly label?: Line[] | undefined;
-  /** The passages that the payload quotes, in the source's own wording. */
-  readonly quotes?: string[] | undefined;
+  /** The passages that the payload quotes, in the source's own wording. `origin` is the name of that line in a transcript. */
+  readonly quotes?: { readonly text: string; readonly origin: "user" | "result" }[] | undefined;
   /** The run of the same row in the file that `--against` names. */
   readonly other?: PageRun | undefined;
 }

@@ -53,7 +53,7 @@ export function runList(report: Report, { file, selection, tagger, writer }: Con
 <p class="note">${describeLimits(report, selection, writer)}</p>
 <noscript><p>The list of runs needs scripts. In a terminal, <code>finial show</code> lists and prints them.</p></noscript>
 <form class="filters" autocomplete="off" hidden>
-<input type="search" name="search" aria-label="Search the runs" placeholder="Search ids, columns and payloads">${controls}
+<input type="search" name="search" aria-label="Search the runs" placeholder="Search ids, columns${report.judged ? ", payloads and reasons" : " and payloads"}">${controls}
 </form>
 <div class="status"><p class="count" role="status"></p><p class="chosen"></p></div>
 <div class="runs"></div>

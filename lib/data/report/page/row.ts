@@ -19,7 +19,7 @@ import type { ScoredRow } from "./tags.js";
 
 /** About how many characters one transcript may take. */
 const TRANSCRIPT_LENGTH = 20_000;
-/** For a line of a transcript, and for a quote. */
+/** For a line of a transcript. */
 const MAX_LINE_LENGTH = 2000;
 /** No line is cut shorter than this, however many there are. */
 const MIN_LINE_LENGTH = 120;
@@ -45,7 +45,9 @@ export class RowWriter {
       seen: seen.length,
       ...this.#toPageRun(line.run, verdict, match),
       label: match && this.#shorten(labelLines(match, Array.isArray(payloadField(line.run, this.report.by)))),
-      quotes: line.run.quotes?.map(({ text }) => text.slice(0, MAX_LINE_LENGTH).normalize()),
+      quotes: line.run.quotes
+        ?.filter(({ text }) => text.length <= this.budget)
+        .map(({ text, callId }) => ({ text, origin: callId === undefined ? "user" : "result" })),
       other: other && this.#toPageRun(other.run, otherVerdict, otherVerdict?.match),
     };
   }
@@ -58,7 +60,7 @@ export class RowWriter {
       failure: failure && truncate(failure, MAX_FAILURE_LENGTH),
       verdict: verdict && describeVerdict(verdict),
       decidedBy: verdict && this.report.score?.file,
-      reason: verdict?.reason,
+      reason: verdict?.reason?.normalize(),
       confidence: confidenceOf(run, this.report.confidence?.field),
       votes: run.votes?.map(({ value, count }) => `${count} × ${describeValue(value)}`).join("\n"),
     };
@@ -103,12 +105,13 @@ function splitInput({ id, row, run }: ResultLine, goldColumn: string = ""): { se
   const columns = leavesOf(row ?? {}, "row")
     .map(([name, value]): Line => [name, toText(value)])
     .filter((line) => !isIdColumn(line) && !isInLabel(line) && !isBlank(line[1]));
-  const isSeen = ([, text]: Line): boolean => {
+  const placeOf = ([, text]: Line): number => {
     // A very short cell can occur in the instructions by chance.
-    if (text.length < MIN_DISTINCT_LENGTH) return prompt.endsWith(text);
-    return prompt.includes(text) || prompt.includes(JSON.stringify(text));
+    if (text.length < MIN_DISTINCT_LENGTH) return prompt.endsWith(text) ? prompt.length : -1;
+    return prompt.includes(text) ? prompt.indexOf(text) : prompt.indexOf(JSON.stringify(text));
   };
-  const seen = new Set(columns.filter(isSeen));
+  // In the prompt's order, so that a quote is marked in the column in which the check found it.
+  const seen = new Set(columns.filter((column) => placeOf(column) >= 0).sort((a, b) => placeOf(a) - placeOf(b)));
   const hasAttachment = blocksOf(run.messages[0]).some(({ type }) => type === "document" || type === "image");
   const ownPrompt: Line[] = seen.size === 0 && !hasAttachment && !isBlank(prompt) ? [["prompt", prompt]] : [];
   return {

@@ -100,6 +100,7 @@ details[data-verdict=wrong] { border-left-color: var(--bad); background: color-m
 summary { padding: .4rem 0; }
 summary > * { margin-right: .6rem; unicode-bidi: isolate; }
 summary small { display: block; overflow: hidden; white-space: nowrap; text-overflow: ellipsis; font-size: .9rem; }
+.reason { font-style: italic; }
 .change { padding: 0 .5rem; border: 1px solid var(--faint); border-radius: 1rem; font-size: .8rem; white-space: nowrap; }
 .answers { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 20rem), 1fr)); gap: 0 1.5rem; }
 details dl { grid-template-columns: fit-content(40%) minmax(0, 1fr); }
