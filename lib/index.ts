@@ -18,6 +18,7 @@ export { agreementWith } from "./core/evaluation/agreement.js";
 export type { Finding } from "./core/evaluation/findings.js";
 export { type Summary, summarize } from "./core/evaluation/summary.js";
 export { chooseThreshold, type LabelledRow, type Threshold } from "./core/evaluation/threshold.js";
+export { NoEffectError } from "./core/loop/calls/no-effect.js";
 export type { RunEvent } from "./core/loop/session/events.js";
 export type { Evidence, Limits, ToolContext } from "./core/loop/session/plan.js";
 export type { Client } from "./core/model/client.js";

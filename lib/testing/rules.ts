@@ -9,8 +9,6 @@ import type { Block } from "../core/record/run.js";
 import { type Faults, historyFaults } from "./history-rules.js";
 import { toolFaults } from "./tool-rules.js";
 
-export const MAX_REQUEST_BYTES = 128 * 2 ** 20;
-
 /** Why the API would refuse the request, if it would. */
 export function whyRefused(request: Request): string | undefined {
   return [toolFaults, historyFaults, otherFaults].map((faults) => faults(request).next().value).find(Boolean);

@@ -4,10 +4,11 @@ import { assert, Misuse } from "../core/base/misuse.js";
 import { messageOf, plural } from "../core/base/text.js";
 import { STATUS_BY_TYPE } from "../core/model/anthropic/errors.js";
 import type { Request } from "../core/model/client.js";
+import { MAX_REQUEST_BYTES } from "../core/model/limits.js";
 import { CHARS_PER_TOKEN, measure, mediaTokens } from "../core/record/size.js";
 import { signature } from "./history-rules.js";
 import { messageResponse, type TestClient, type TestClientOptions, testClient, type WireMessage } from "./http.js";
-import { MAX_REQUEST_BYTES, whyRefused } from "./rules.js";
+import { whyRefused } from "./rules.js";
 
 /** Text, a tool call, thinking, or any block as the API writes it. */
 type ScriptedBlock =

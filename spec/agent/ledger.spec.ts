@@ -11,7 +11,7 @@ const move = fc.record({
   /** Which of the page's calls get an answer. */
   calls: fc.constantFrom([0], [1], [0, 1]),
   answer: fc.constantFrom("approve", "approve", "settle", "settle", "settle", "deny", "follow-up"),
-  mishap: fc.constantFrom("none", "none", "timeout", "abort", "crash"),
+  mishap: fc.constantFrom("none", "none", "timeout", "abort", "crash", "throw", "throw"),
   hasEffect: fc.boolean(),
 });
 
@@ -43,6 +43,10 @@ test("each effect has its own approval, from someone who was shown any earlier u
       });
       if (now.mishap === "none") return `Paid ${id}`;
       unsettled.set(callId, id);
+      if (now.mishap === "throw") {
+        if (now.hasEffect) seen.add("a throw after an effect");
+        throw new TypeError("fetch failed");
+      }
       if (now.mishap !== "timeout") controller.abort();
       return never();
     }
@@ -109,5 +113,7 @@ test("each effect has its own approval, from someone who was shown any earlier u
     if (distinct("callId") < ledger.length) seen.add("a retry");
   });
   await fc.assert(property, { seed: 30, numRuns: Number(process.env.RUNS ?? 80) });
-  expect([...seen]).toEqual(expect.arrayContaining(["outcome", "a retry", "too_late", "invalid_input"]));
+  expect([...seen]).toEqual(
+    expect.arrayContaining(["outcome", "a retry", "a throw after an effect", "too_late", "invalid_input"]),
+  );
 });

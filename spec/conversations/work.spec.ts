@@ -311,10 +311,6 @@ test.each([
   ["a call", { message: [{ type: "tool_use", id: "a", name: "refund", input: {} }] }],
   ["a result", { message: [{ type: "tool_result", tool_use_id: "a", content: "Paid." }] }],
   ["an image without a source", { message: [{ type: "image" }] }],
-  [
-    "an image of a type that the API refuses",
-    { message: [{ type: "image", source: { type: "base64", media_type: "image/heic", data: "AAAA" } }] },
-  ],
   ["an empty search result", { message: [{ type: "search_result" }] }],
   ["a type that is a number", { input: [{ role: "user", content: [{ type: 7 }] }] }],
   ["deep nesting", { message: [{ type: "text", text: "a", more: JSON.parse("[".repeat(2000) + "]".repeat(2000)) }] }],

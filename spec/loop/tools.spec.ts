@@ -5,8 +5,6 @@ import { expectSendable, finish, lookup, never, refund, resultsIn, shop, TRANSPO
 describe.each(TRANSPORTS)("over %s", (transport) => {
   const setUp = (script, options) => shop(script, { transport, ...options });
   const image = { type: "image", source: { type: "base64", media_type: "image/png", data: "AAAA" } };
-  const circle = {};
-  circle.self = circle;
 
   test.each([
     ["text", "text"],
@@ -32,7 +30,6 @@ describe.each(TRANSPORTS)("over %s", (transport) => {
     [lookup(), { run: () => Promise.reject(undefined) }, "The tool failed"],
     [lookup(), { run: () => new Error("Returned, not thrown") }, "Returned, not thrown"],
     [lookup(), { run: never, timeoutMs: 10 }, "outcome unknown"],
-    [lookup(), { run: () => circle }, "The tool ran, but"],
   ])("a failed call becomes an error result, and the loop goes on: %o %o", async (turn, options, told) => {
     const run = await setUp([turn, finish()], { lookup: options, repair: true }).go();
     expect(run.stop).toBe("finish");

@@ -1,4 +1,4 @@
-import { context, SpanStatusCode, trace } from "@opentelemetry/api";
+import { context, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { batchClient } from "finial/batch";
@@ -99,4 +99,9 @@ test.each([
     .getFinishedSpans()
     .flatMap(({ attributes }) => attributes["gen_ai.usage.output_tokens"] ?? []);
   expect([counts.length, counts[0] + counts[1]]).toEqual([2, usage.outputTokens]);
+});
+
+test("a request's span is a client's", async () => {
+  await shop([]).go({ client: clientOver("chat", [finish()]) });
+  expect(span("chat claude-sonnet-5-6").kind).toBe(SpanKind.CLIENT);
 });

@@ -283,3 +283,36 @@ test("misuse names the fix", () => {
     /1001 enum values/,
   );
 });
+
+describe("the pieces of a streamed call", () => {
+  const piece = (index, id, name, json) => chunk({ tool_calls: [{ index, id, function: { name, arguments: json } }] });
+  async function inputsOf(...pieces) {
+    const lookup = { input: z.object({ id: z.string().optional() }) };
+    const { go, looked } = over("chat", [sse(...pieces, chunk({}, "tool_calls")), finish()], {
+      lookup,
+      transport: "stream",
+    });
+    const { calls } = await go();
+    expect(calls).toHaveLength(looked.mock.calls.length);
+    return looked.mock.calls.map(([input]) => input);
+  }
+
+  test.each([
+    ["a new id and no name", [0, "b", undefined], [0, "c", ""]],
+    ["a new id and the name again", [0, "b", "lookup"], [0, "c", "lookup"]],
+    ["a new id and no index", [undefined, "b", undefined], [undefined, "c", undefined]],
+    ["a new index and no name", [1, undefined, undefined], [2, "c", undefined]],
+  ])("make one call if the later ones have %s", async (_, second, third) => {
+    const pieces = [piece(0, "a", "lookup", ""), piece(...second, '{"id":'), piece(...third, '"A1"}')];
+    expect(await inputsOf(...pieces)).toEqual([{ id: "A1" }]);
+  });
+
+  test("make two calls if a whole one is followed by a name, under the same index", async () => {
+    const pieces = [
+      piece(0, "a", "lookup", '{"id":"A1"}'),
+      piece(0, "b", "lookup", ""),
+      piece(0, "c", "", '{"id":"B2"}'),
+    ];
+    expect(await inputsOf(...pieces)).toEqual([{ id: "A1" }, { id: "B2" }]);
+  });
+});

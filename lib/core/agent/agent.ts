@@ -8,6 +8,7 @@ import { type Call, type FinishedRun, hasPayload, type Run } from "../record/run
 import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
 import { asTool } from "./as-tool.js";
 import { type Definition, define } from "./definition.js";
+import { checkFollowUp, checkTask } from "./input.js";
 import { restore, resume } from "./resume.js";
 import { start } from "./start.js";
 import { toStream } from "./stream.js";
@@ -55,7 +56,11 @@ export function defineAgent<
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);
   const run = async (input: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> =>
-    start(definition, await toTask(definition, input), options, { streaming });
+    start(definition, checkTask(definition, await toTask(definition, input), options?.model), options, { streaming });
+  async function goOn(from: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> {
+    checkFollowUp(definition, options);
+    return resume(definition, from, options, { streaming });
+  }
 
   const agent: Agent<unknown, unknown> = {
     run: (input, options) => run(input, options),
@@ -68,9 +73,8 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
       throw new UnfinishedRunError(result);
     },
     stream: (input, options) => typed(toStream(options ?? {}, (listening) => run(input, listening, true))),
-    resumeStream: (from, options) =>
-      typed(toStream(options ?? {}, (listening) => resume(definition, from, listening, { streaming: true }))),
-    resume: (from, options = {}) => resume(definition, from, options),
+    resumeStream: (from, options) => typed(toStream(options ?? {}, (listening) => goOn(from, listening, true))),
+    resume: (from, options) => goOn(from, options),
     parse: async (json) => restore(definition, parseRun(json)),
     // The tool's name and types are known only to the caller.
     asTool: (options) => asTool(definition, options) as never,

@@ -8,9 +8,10 @@ import type { Run } from "../record/run.js";
 import type { Schema } from "../schema/standard.js";
 import { contextOf } from "./context.js";
 import type { Definition } from "./definition.js";
+import { checkTask } from "./input.js";
 import { prepareResume } from "./resume.js";
 import { prepareStart } from "./start.js";
-import { assertQuotable, renderTask, type Task, toTask } from "./task.js";
+import { renderTask, type Task, toTask } from "./task.js";
 import { type Tool, tool } from "./tool.js";
 
 /** The tool's input for an agent that takes text. It is written out, so that the main import needs no schema library. */
@@ -43,10 +44,8 @@ export function asTool(definition: Definition, options: Pick<Tool, "name" | "des
   const { plan, input = TEXT_TASK, needsContext } = definition;
 
   async function taskOf(value: unknown, json: unknown): Promise<Task> {
-    if (!definition.input) return toTask(definition, Object(value).task);
-    const task = await renderTask(definition, value, json);
-    assertQuotable(definition, task.messages);
-    return task;
+    const rendering = definition.input ? renderTask(definition, value, json) : toTask(definition, Object(value).task);
+    return checkTask(definition, await rendering);
   }
 
   const child: DefinedChild = {

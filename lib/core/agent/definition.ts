@@ -21,6 +21,8 @@ export interface Definition extends Prompting {
   readonly models: Models;
   readonly limits: Settings["limits"];
   readonly needsContext: boolean;
+  /** Whether the agent has `quotes` and no tool that could give it text, so that its input must have some. */
+  readonly quotesItsInput: boolean;
   /** Whether `system` is a function that takes an argument, whether or not a context is declared. */
   readonly systemReadsContext: boolean;
   /** The settings of `vote`, `quotes` and `below`, for a dataset's digest of the agent. */

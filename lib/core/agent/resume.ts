@@ -1,6 +1,5 @@
 // From a stored record back to a result, or to a state that the loop can go on with.
 
-import { parse as parseTyped } from "devalue";
 import { deepCopy, deepFreeze } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { checkOptions } from "../base/options.js";
@@ -21,6 +20,7 @@ import type { Definition } from "./definition.js";
 import { RESUME_INPUT_OPTIONS, RUN_OPTIONS } from "./options.js";
 import { type Mode, toSettings } from "./start.js";
 import { parseInput, type Task, userMessage } from "./task.js";
+import { fromTypedJson } from "./typed-input.js";
 import type { AnyOptions } from "./types.js";
 
 /** Parses a stored result's payload again, so that it has the schema's output type. */
@@ -114,6 +114,6 @@ export async function inputOf(
   if (!schema) return input ?? deepFreeze(messages.slice(0, progress.inputMessages));
   const fix =
     "A resumed run has its input as it was stored, and a function or an instance of your own class cannot be.";
-  const given = progress.typedInput === undefined ? deepCopy(input) : parseTyped(progress.typedInput);
+  const given = progress.typedInput === undefined ? deepCopy(input) : fromTypedJson(progress.typedInput);
   return parseInput(schema, given).catch((thrown) => new LostInput(`${messageOf(thrown)} ${fix}`));
 }

@@ -8,7 +8,7 @@ import { runLoop } from "../loop/loop.js";
 import { childDriver } from "../loop/session/driver.js";
 import { linkOf, withAncestors } from "../loop/session/parent.js";
 import type { Launch, Settings } from "../loop/session/session.js";
-import { IS_OFFLINE, REPLAYS } from "../model/client.js";
+import { aroundCallOf, IS_OFFLINE, REPLAYS } from "../model/client.js";
 import type { OwnOptions, Run } from "../record/run.js";
 import { assertContext, type Definition, mergeLimits } from "./definition.js";
 import { assertPrices } from "./models.js";
@@ -18,7 +18,7 @@ import type { Task } from "./task.js";
 import type { AnyOptions } from "./types.js";
 
 /** What `stream` and the drivers add to a run, and users cannot. */
-export type Mode = Pick<Settings, "streaming" | "driver" | "conversationId" | "takeMessages">;
+export type Mode = Pick<Settings, "streaming" | "driver" | "conversationId" | "isMail" | "takeMessages">;
 
 export function start(definition: Definition, task: Task, options: AnyOptions, mode: Mode = {}): Promise<Run> {
   checkOptions("A run", options, RUN_OPTIONS);
@@ -75,10 +75,12 @@ export function toSettings(
     input,
     context,
     streaming: mode.streaming,
+    aroundCall: aroundCallOf(client),
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
     parent,
     driver: mode.driver ?? (parent?.session.settings.driver && childDriver(parent.session.settings.driver)),
     conversationId: mode.conversationId ?? parent?.session.settings.conversationId,
+    isMail: mode.isMail,
     takeMessages: mode.takeMessages,
     events: options.events,
     onEvent,

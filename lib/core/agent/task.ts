@@ -1,18 +1,16 @@
 // From a caller's input to the messages that a run begins with.
 
-import { stringify } from "devalue";
 import { deepEqual, formatPath, isObject, isTooDeep, jsonClone, MAX_DEPTH, valueAt } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { shareClass } from "../base/shared.js";
 import { messageOf } from "../base/text.js";
 import type { Plan } from "../loop/session/plan.js";
-import { blocksOf } from "../record/content.js";
 import type { Message } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
-import { sourcesIn } from "../record/sources.js";
 import { isSource } from "../record/tool-result.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
+import { toTypedJson } from "./typed-input.js";
 import type { AgentOptions, Content } from "./types.js";
 
 /** An input that has been checked and rendered. */
@@ -28,8 +26,6 @@ export interface Task {
 
 /** The part of an agent's definition that says what its input is. */
 export interface Prompting extends Pick<AgentOptions, "input" | "prompt"> {
-  /** Whether the agent has `quotes` and no tool that could give it text, so that its input must have some. */
-  readonly quotesItsInput: boolean;
   readonly plan: Pick<Plan, "verify">;
 }
 
@@ -44,33 +40,9 @@ export class BadInput extends Misuse {
 
 /** `content` stands in for what the agent's own `prompt` would render. */
 export async function toTask(definition: Prompting, input: unknown, content?: Content): Promise<Task> {
-  const task = await render(definition, input, content);
-  assertQuotable(definition, task.messages);
-  return task;
-}
-
-/**
- * Refuses an input that has files and no text to quote. Every payload would be rejected, and each rejection paid for.
- *
- * @param prompt The template or function that made the messages. Text that is written out in it is an instruction.
- */
-export function assertQuotable(
-  definition: Prompting,
-  messages: readonly Message[],
-  prompt: unknown = definition.prompt,
-): void {
-  if (!definition.quotesItsInput || messages.flatMap(blocksOf).every(({ type }) => type === "text")) return;
-  const instructions = String(prompt ?? "");
-  if (sourcesIn({ messages, calls: [] }, undefined).some(({ text }) => !instructions.includes(text))) return;
-  throw new BadInput(
-    "`quotes` can be checked only against text, and this input has only PDFs or images to quote from. Give the agent the document's text, or remove `quotes`.",
-  );
-}
-
-async function render(definition: Prompting, input: unknown, content: Content | undefined): Promise<Task> {
   if (definition.input) {
     const json = asJson(input);
-    const typedInput = definition.plan.verify && !deepEqual(json, input) ? withTypes(input) : undefined;
+    const typedInput = definition.plan.verify && !deepEqual(json, input) ? toTypedJson(input) : undefined;
     return { ...(await renderTask(definition, await parseInput(definition.input, input), json, content)), typedInput };
   }
   if (typeof content === "object") {
@@ -118,14 +90,6 @@ function asJson(input: unknown): unknown {
     return jsonClone(input);
   } catch {
     // Such an input still runs; only a `verify` that reads it after a resume fails.
-    return undefined;
-  }
-}
-
-function withTypes(input: unknown): string | undefined {
-  try {
-    return stringify(input);
-  } catch {
     return undefined;
   }
 }

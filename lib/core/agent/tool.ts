@@ -35,7 +35,10 @@ export interface ExternalTool<Name extends string = string, S extends Schema = S
 /** A function that the model may call. Made by `tool`. */
 export interface Tool<Name extends string = string, S extends Schema = Schema, Result = unknown, Context = unknown>
   extends ToolBase<Name, S> {
-  /** Returns text, content blocks or any JSON value. A throw becomes an error result, and the run goes on. */
+  /**
+   * Returns text, content blocks or any JSON value. The model reads a throw as an error, and the run goes on. If a person
+   * approved the call, a throw leaves its outcome unknown, unless it is a `NoEffectError`.
+   */
   run(input: OutputOf<S>, about: ToolContext<Context>): Result | Promise<Result>;
   /** What the model reads of a result. `calls` keeps what `run` returned. */
   toModel?(result: NoInfer<Result>): unknown;
@@ -45,7 +48,7 @@ export interface Tool<Name extends string = string, S extends Schema = Schema, R
   readonly context?: ContextType<Context>;
   /** After this long the call's signal aborts, and its outcome is unknown. If a person approved it, a person settles that. */
   readonly timeoutMs?: number;
-  /** Safe to run twice under one `idempotencyKey`. A call that times out is tried twice more, and one that was cut short runs again. */
+  /** Safe to run twice under one `idempotencyKey`. A call whose outcome is unknown is tried again. */
   readonly idempotent?: boolean;
   /** Ends the run with `needs_approval` before the call runs; `agent.resume` takes the decision. */
   readonly needsApproval?: boolean | ApprovalRule<OutputOf<S>, Context>;

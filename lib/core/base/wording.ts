@@ -96,7 +96,9 @@ export const allowed = {
 export const calling = {
   unknown: (name: string, names: string): string => `There is no tool \`${name}\`. The tools are: ${names || "none"}.`,
   failed: (message: string): string => `The tool failed: ${message}`,
-  unencodable: (message: string): string => `The tool ran, but its result cannot be sent as JSON: ${message}`,
+  failedAgain: (result: string): string =>
+    `${result}\nAn earlier attempt was cut short: outcome unknown. The call may have taken effect.`,
+  unencodable: (message: string): string => `The tool succeeded, but its result cannot be sent as JSON: ${message}`,
   tooLarge: (length: number): string =>
     `The tool ran, but its result is too large to be shown (${length} characters). If you need it, ask for less at a time.`,
   unreadable: (why: string): string => `The tool ran, but the image or document in its result cannot be shown: ${why}`,
@@ -138,6 +140,11 @@ export const history = {
     `Write your final answer as one JSON object that fits this JSON Schema: ${schema}`,
   leftOut: (kind: string): string => `(Content of type ${kind} cannot be shown here.)`,
   lostMedia: (kind: string): string => `(The ${kind} that was here can no longer be loaded, so you cannot see it now.)`,
+  attachment: (what: string, why: string): string => `(An attachment, ${what}, cannot be shown to you. ${why})`,
+  refusedAttachment: "The API has refused it.",
+  emptyAttachment: "It is empty.",
+  largeAttachment: "The message would be too large with it.",
+  refused: "(This content is left out, because the API has refused it.)",
   link: (name: string, uri: string): string => `A link to the resource ${name}: ${uri}`,
 };
 

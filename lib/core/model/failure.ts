@@ -2,6 +2,7 @@
 
 import { isObject, type JsonObject, valueAt, withoutUndefined } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
+import { shared } from "../base/shared.js";
 import { messageOf, truncate } from "../base/text.js";
 import type { RunError } from "../record/run.js";
 import { roomForReply, saysContextIsFull } from "./context-errors.js";
@@ -104,6 +105,19 @@ export function toRunError(thrown: unknown, retryable: boolean, client?: object)
     status: typeof status === "number" ? status : undefined,
     requestId: typeof requestID === "string" ? requestID : undefined,
   });
+}
+
+/** A stored error does not say which kind of failure it was, so this process remembers that of its own errors. */
+const accountErrors = shared("accountErrors", () => new WeakSet<RunError>());
+
+export function errorOf({ kind, error }: Failure): RunError {
+  if (kind === "account") accountErrors.add(error);
+  return error;
+}
+
+/** Whether every other request would fail too, until someone has put a key, a bill or a model's name right. */
+export function isAccountError(error: RunError): boolean {
+  return accountErrors.has(error);
 }
 
 /** Removes API keys from a message. A proxy's error page, or an error about a malformed header, can quote the key. */

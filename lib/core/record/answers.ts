@@ -52,11 +52,12 @@ export function settledAnswer({ use, outcome, question, decision }: CallState): 
  * @param otherwise Answers a call that never began.
  */
 export function closingAnswer(call: CallState, otherwise: (call: CallState) => Call): CallOutcome {
-  const { edit, decision } = call;
+  const { edit, decision, error } = call;
   const answer = answerWithoutRunning(call, otherwise);
   return {
     ...withChildCalls(answer, call),
     ...(edit !== undefined && !wasNotRun(answer) && { input: edit, edited: true }),
+    ...(error && !answer.ok && { error }),
     ...(decision?.decidedBy !== undefined && { decidedBy: decision.decidedBy }),
   };
 }

@@ -29,12 +29,12 @@ export function callStates(record: Conversation): CallState[] {
 
 export function toCallState(call: OpenCall, use: ToolUse): CallState {
   // The fields are named, because V8 is slow to add fields to a spread copy, and every step comes here several times.
-  const { id, key, question, decision, started, child, outcome } = call;
+  const { id, key, question, decision, started, child, error, outcome } = call;
   const newEdit = decision?.kind === "approve" ? decision.edit : undefined;
   // An edit that had to be shown again stays in force when it is approved.
   const shownEdit = question?.edited ? question.input : undefined;
   const edit = newEdit === undefined ? shownEdit : newEdit;
-  return { id, key, question, decision, started, child, outcome, use, status: statusOf(call), edit };
+  return { id, key, question, decision, started, child, error, outcome, use, status: statusOf(call), edit };
 }
 
 function statusOf({ outcome, started, question, decision }: OpenCall): CallState["status"] {
@@ -76,7 +76,7 @@ export function pendingCalls(record: Conversation): PendingCall[] {
   return callStates(record).flatMap(pendingIn);
 }
 
-export function pendingIn({ use, status, question, child }: CallState): PendingCall[] {
+export function pendingIn({ use, status, question, child, error }: CallState): PendingCall[] {
   if (status === "started" && child) {
     return pendingCalls(child).map((inner) => ({
       ...inner,
@@ -86,7 +86,7 @@ export function pendingIn({ use, status, question, child }: CallState): PendingC
   }
   if (status !== "waiting" || !question) return [];
   const { edited, revision, approvedBefore, times, ...shown } = question;
-  return [{ id: revision ? `${use.id}~${revision}` : use.id, name: use.name, ...shown }];
+  return [{ id: revision ? `${use.id}~${revision}` : use.id, name: use.name, ...shown, ...(error && { error }) }];
 }
 
 export function hasUnknownOutcome(record: Conversation): boolean {

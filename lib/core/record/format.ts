@@ -58,10 +58,17 @@ export function defineFormats(): Formats {
     cacheReadTokens: amount,
     cacheWriteTokens: amount,
   });
+  const error = z.object({
+    name: string(),
+    message: string(),
+    retryable: z.boolean(),
+    status: optional(count),
+    requestId: optional(string()),
+  });
   const request = { id: string(), name: string(), input: json };
   const flag = optional(z.literal(true));
   const shownToPerson = { input: json, parsedInput: optional(json), needs: optional(z.enum(["result", "outcome"])) };
-  const pending = z.object({ ...request, ...shownToPerson, via: optional(array(string())) });
+  const pending = z.object({ ...request, ...shownToPerson, error: optional(error), via: optional(array(string())) });
   const outcome = {
     edited: flag,
     decidedBy: optional(string()),
@@ -69,6 +76,7 @@ export function defineFormats(): Formats {
     result: json,
     notRun: flag,
     outcomeUnknown: flag,
+    error: optional(error),
     fromAgent: flag,
   };
   const call = z.object({ ...request, ...outcome, childCalls: optional(array(z.object({ ...request, ...outcome }))) });
@@ -84,13 +92,7 @@ export function defineFormats(): Formats {
     rejected: z.object({ input: json, issues: array(z.object({ path: string(), message: string() })) }),
     pending: array(pending),
     stopDetails: z.looseObject({}),
-    error: z.object({
-      name: string(),
-      message: string(),
-      retryable: z.boolean(),
-      status: optional(count),
-      requestId: optional(string()),
-    }),
+    error,
   };
   const ending = z.extend(z.partial(z.object({ ...details, payload: z.unknown() })), { stop: z.enum(STOPS) });
 
@@ -135,6 +137,7 @@ export function defineFormats(): Formats {
     ),
     started: flag,
     child: optional(z.lazy((): z.ZodMiniType<Checkpoint> => checkpoint)),
+    error: optional(error),
     outcome: optional(z.extend(call, { shown: optional(json) }) as z.ZodMiniType<CallOutcome>),
   });
   const openCalls = z.object({ kind: z.literal("calls"), calls: array(openCall) });

@@ -1,7 +1,7 @@
 // Finds what to give up when the API refuses a conversation for its size or its media. A refused request costs nothing,
 // so each function gives up little, and the caller comes back for more if the next request is refused too.
 
-import { calling } from "../base/wording.js";
+import { calling, history } from "../base/wording.js";
 import {
   blocksOf,
   isBoundThinking,
@@ -103,6 +103,26 @@ export function withUnansweredAsText(
     ({ content }) => typeof content !== "string" && content.some(isSuspect),
   );
   return rewrite(conversation, suspects, asText);
+}
+
+/**
+ * Leaves out what an earlier run never got an answer to, since a filter that has refused it would refuse every later
+ * request too. The newest such message goes first. If that is not enough, the others go, and the results of tools.
+ */
+export function withoutUnanswered(conversation: Conversation): Message[] | undefined {
+  const { messages, progress } = conversation;
+  const unanswered = unansweredMessages(conversation);
+  const isLeftOut = ({ content }: Message | ToolResult): boolean => content === history.refused;
+  const newest = unanswered.at(-1);
+  const suspects = newest && !isLeftOut(newest) ? [newest] : unanswered.filter((message) => !isLeftOut(message));
+  if (suspects.length > 0) return rewrite(conversation, suspects, () => history.refused);
+  const earlier = messages.slice(firstUnseen(conversation), progress.followUp ?? 0);
+  const results = toolResults(earlier.flatMap(blocksOf)).filter((result) => !isLeftOut(result));
+  if (results.length === 0) return undefined;
+  // A result stays a success, or the model would make the call again.
+  return mapBlocks(messages, (block) =>
+    block.type === "tool_result" && results.includes(block) ? { ...block, content: history.refused } : block,
+  );
 }
 
 function unansweredMessages(conversation: Conversation): Message[] {

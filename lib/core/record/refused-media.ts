@@ -1,9 +1,17 @@
 // Finds the images and documents to give up when the API cannot download or read one.
 
 import { valueAt } from "../base/json.js";
+import { truncate } from "../base/text.js";
 import { history } from "../base/wording.js";
 import { blocksOf, isBoundThinking, isMedia, type MediaBlock, partsOf, withoutBlocks } from "./content.js";
-import { type Conversation, firstUnseen, mapBlocks, withoutNewMedia, withUnansweredAsText } from "./oversized.js";
+import {
+  type Conversation,
+  firstUnseen,
+  inBytes,
+  mapBlocks,
+  withoutNewMedia,
+  withUnansweredAsText,
+} from "./oversized.js";
 import type { Block, Message } from "./run.js";
 import { visibleMessages } from "./summary.js";
 
@@ -11,7 +19,7 @@ const ABOUT_A_LINK = /download|fetch|retriev|expired|not found/i;
 
 /**
  * What the model has not seen yet goes first. The user's latest message is never changed, because an answer that
- * lacked its file would look like any other.
+ * lacked its file would look like any other. `withoutAttachment` does change it.
  *
  * @param why The API's message.
  * @param named The `source` of each block that the API's error points to.
@@ -35,6 +43,35 @@ export function withoutRefusedMedia(
     // If the API does not say which link has failed, the oldest is the likeliest to have expired.
     withNotes(conversation.messages, certain.length > 0 ? older : older.slice(0, 1))
   );
+}
+
+/**
+ * Puts a line in the place of an attachment that the model has not seen yet. That is the one that the API has named, or
+ * else the largest of the kind that its message mentions.
+ */
+export function withoutAttachment(
+  conversation: Conversation,
+  why: string,
+  named: readonly unknown[] = [],
+): Message[] | undefined {
+  const { messages } = conversation;
+  const attachments = messages.slice(firstUnseen(conversation)).flatMap(blocksOf).filter(isMedia);
+  const bySize = attachments.sort((a, b) => inBytes(b) - inBytes(a));
+  const refused =
+    bySize.find(({ source }) => named.includes(source)) ??
+    bySize.find(({ type }) => (type === "image" ? /image/i : /pdf|document/i).test(why)) ??
+    bySize[0];
+  return (
+    refused && mapBlocks(messages, (block) => (block === refused ? lineFor(refused, history.refusedAttachment) : block))
+  );
+}
+
+/** The line that the model reads in place of an attachment. */
+export function lineFor(block: MediaBlock, why: string): { type: "text"; text: string } {
+  const facts = [valueAt(block, ["title"]), valueAt(block, ["source", "media_type"]) ?? block.type];
+  // The sender chose the title and the type, so they are quoted and kept short.
+  const what = facts.flatMap((fact) => (typeof fact === "string" ? JSON.stringify(truncate(fact, 100)) : []));
+  return { type: "text", text: history.attachment(what.join(" of the type "), why) };
 }
 
 function mediaIn(messages: readonly Message[]): MediaBlock[] {

@@ -103,6 +103,8 @@ export interface PendingCall {
    * and nobody knows whether it had its effect. Answer with its result, `{ retry: true }` or `{ deny }`.
    */
   readonly needs?: "result" | "outcome";
+  /** With `needs: "outcome"`: what the tool threw, if it did. Show this to the person who settles the call. */
+  readonly error?: RunError;
   /** Set for a call of a child agent: the names of the tools that lead to that agent, outermost first. */
   readonly via?: readonly string[];
 }
@@ -139,8 +141,10 @@ export interface FailedCall
   readonly result: string;
   /** Set if the tool was never invoked, so the call has had no effect. */
   readonly notRun?: true;
-  /** Set if a crash, an abort or a timeout cut the call short, so it may or may not have had its effect. */
+  /** Set if the call was cut short, or threw after it was approved, so it may or may not have had its effect. */
   readonly outcomeUnknown?: true;
+  /** What an approved call threw, or the error of the child agent that the call ran. */
+  readonly error?: RunError;
 }
 
 /** One call of a tool. Narrow on `ok` first: a failed call can have any name and input. */
@@ -271,6 +275,8 @@ export interface OpenCall {
   readonly started?: true | undefined;
   /** For a tool from `asTool`: the latest checkpoint of its agent. */
   readonly child?: Checkpoint | undefined;
+  /** The error of the latest attempt that had one. */
+  readonly error?: RunError | undefined;
   readonly outcome?: CallOutcome | undefined;
 }
 

@@ -4,10 +4,11 @@ import { isObject, stringOf } from "../base/json.js";
 import { type Dimensions, dimensionsOf } from "./image.js";
 import { type Inflate, inspectPdf, type PdfFacts } from "./pdf.js";
 
-/** An image or a PDF. `length` is that of its base64 text, and is 0 for one that is given by a URL or a file id. */
-export type Media =
-  | { readonly kind: "image"; readonly length: number; readonly dimensions: Dimensions | undefined }
-  | ({ readonly kind: "pdf"; readonly length: number } & PdfFacts);
+/** An image or a PDF. `length` is that of its base64 text. One that is given by a URL or a file id has 0, and no `type`. */
+export type Media = { readonly length: number; readonly type: string } & (
+  | { readonly kind: "image"; readonly dimensions: Dimensions | undefined }
+  | ({ readonly kind: "pdf" } & PdfFacts)
+);
 
 export interface Measured {
   /** The JSON of everything but the media. */
@@ -63,26 +64,26 @@ export function measure(part: object, inflate?: Inflate): Measured {
   const text = JSON.stringify(part, (key, value) => {
     const found = mediaIn(key, value);
     if (!found) return value;
-    const { length } = found.base64;
+    const { base64, type } = found;
     media.push(
       found.isPdf
-        ? { kind: "pdf", length, ...inspectPdf(found.base64, inflate) }
-        : { kind: "image", length, dimensions: dimensionsOf(found.base64) },
+        ? { kind: "pdf", type, length: base64.length, ...inspectPdf(base64, inflate) }
+        : { kind: "image", type, length: base64.length, dimensions: dimensionsOf(base64) },
     );
     return null;
   });
   return { text, media };
 }
 
-function mediaIn(key: string, value: unknown): { isPdf: boolean; base64: string } | undefined {
+function mediaIn(key: string, value: unknown): { isPdf: boolean; type: string; base64: string } | undefined {
   if (typeof value === "string" && URL_KEYS.includes(key)) {
-    const [prefix, type] = /^data:(image\/\w+|application\/pdf);base64,/.exec(value) ?? [];
-    return prefix ? { isPdf: type === "application/pdf", base64: value.slice(prefix.length) } : undefined;
+    const [prefix, type = ""] = /^data:(image\/\w+|application\/pdf);base64,/.exec(value) ?? [];
+    return prefix ? { isPdf: type === "application/pdf", type, base64: value.slice(prefix.length) } : undefined;
   }
   if (!isObject(value) || (value.type !== "image" && value.type !== "document")) return undefined;
   const { source } = value;
   if (!isObject(source) || !["base64", "url", "file"].some((type) => type === source.type)) return undefined;
-  return { isPdf: value.type === "document", base64: stringOf(source.data) };
+  return { isPdf: value.type === "document", type: stringOf(source.media_type), base64: stringOf(source.data) };
 }
 
 export function mediaTokens(media: readonly Media[]): TokenRange {

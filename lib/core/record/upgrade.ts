@@ -1,4 +1,4 @@
-// Brings what an earlier release has stored up to date, as it is read. No other file knows an older shape.
+// Brings the runs, deltas and conversation entries of an earlier release up to date, as they are read.
 
 import type { JsonObject } from "../base/json.js";
 import { isObject, mapChildren, valueAt, withoutUndefined } from "../base/json.js";

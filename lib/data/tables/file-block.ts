@@ -4,12 +4,13 @@
 import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
 import { types } from "node:util";
+import { PastLimit } from "../../core/agent/input.js";
 import { BadInput } from "../../core/agent/task.js";
 import { assert } from "../../core/base/misuse.js";
 import { isBlank } from "../../core/base/text.js";
+import { MAX_REQUEST_BYTES, megabytes } from "../../core/model/limits.js";
 import type { MediaBlock } from "../../core/record/content.js";
 import { mediaBlock } from "../../core/record/image.js";
-import { MAX_REQUEST_BYTES, megabytes, PastLimit } from "../../runners/dataset/prompt-limits.js";
 
 /** Base64 makes a file a third larger. */
 const MAX_FILE_BYTES = (MAX_REQUEST_BYTES * 3) / 4;

@@ -1,15 +1,13 @@
 // Checks a message and stores it. That takes no lease, and asks no model.
 
 import type { Definition } from "../../core/agent/definition.js";
+import { assertFilesFit, withFilesThatFit } from "../../core/agent/input.js";
 import { BadInput, type Task, toTask, userMessage } from "../../core/agent/task.js";
 import type { Content } from "../../core/agent/types.js";
 import { deepEqual, isTooDeep, MAX_DEPTH } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
 import { withTimeout } from "../../core/base/waiting.js";
-import { isMedia } from "../../core/record/content.js";
-import { withTrueType } from "../../core/record/image.js";
 import type { Block } from "../../core/record/run.js";
-import { IMAGE_TYPES, MAX_IMAGE_LENGTH } from "../../core/record/sendable.js";
 import { hasContent } from "../../core/record/tool-result.js";
 import { hasKey, type Log, type Received } from "./log.js";
 import type { ConversationStore } from "./store.js";
@@ -17,6 +15,8 @@ import { fromStore, STORE_TIMEOUT_MS } from "./store-calls.js";
 
 /** In characters of JSON. A larger message could not be sent to a model. */
 const MAX_MESSAGE_LENGTH = 32 * 2 ** 20;
+/** The rest of a message's room is left for its text. */
+const MAX_ATTACHMENTS_LENGTH = 30 * 2 ** 20;
 const BLOCK_TYPES = ["text", "image", "document", "search_result", "container_upload"];
 
 /** What `send` takes. */
@@ -36,21 +36,25 @@ export interface Checked {
   readonly start: Task | Error;
 }
 
-export async function checkMessage(
-  definition: Definition,
-  id: string,
-  { message, input, key }: Sending,
-): Promise<Checked> {
+export async function checkMessage(definition: Definition, id: string, given: Sending): Promise<Checked> {
+  const { input, key } = given;
+  const fitted = <Content>(content: Content): Content => withFilesThatFit(definition, content, MAX_ATTACHMENTS_LENGTH);
   if (input !== undefined) {
-    const task = await toTask(definition, input);
+    const { prompt } = definition;
+    const task = await toTask(
+      { ...definition, prompt: prompt && (async (value) => fitted(await prompt(value))) },
+      input,
+    );
     const { messages, json, typedInput } = task;
+    assertFilesFit(definition, messages);
     assert(!isTooDeep(json), `The input nests deeper than ${MAX_DEPTH} levels.`, "invalid_input");
     const start = { earlier: messages.slice(0, -1), json, typedInput };
     return { received: { message: messages.at(-1)?.content, start, key }, start: task };
   }
+  const message = fitted(given.message);
   const received = { message: userMessage(message, "`message`").content, key };
-  for (const block of Array.isArray(message) ? message : []) checkBlock(isMedia(block) ? withTrueType(block) : block);
-  if (!definition.input) return { received, start: await toTask(definition, message, message).catch((error) => error) };
+  for (const block of Array.isArray(message) ? message : []) checkBlock(block);
+  if (!definition.input) return { received, start: await toTask(definition, message, message) };
   const why = `This agent has an \`input\` schema, so conversation ${JSON.stringify(id)} must start with \`input\`, and not with \`message\`.`;
   return { received, start: new BadInput(why) };
 }
@@ -62,15 +66,6 @@ function checkBlock(block: Block): void {
     `A message's blocks must be whole, and of the types ${BLOCK_TYPES.join(", ")}.`,
     "invalid_input",
   );
-  if (!isMedia(block) || block.source.type !== "base64") return;
-  const types = block.type === "image" ? IMAGE_TYPES : ["application/pdf"];
-  assert(
-    types.includes(block.source.media_type),
-    `A message's ${block.type} must be of the type ${types.join(", ")}.`,
-    "invalid_input",
-  );
-  const isTooLarge = block.type === "image" && block.source.data.length > MAX_IMAGE_LENGTH;
-  assert(!isTooLarge, `A message's image may have at most ${MAX_IMAGE_LENGTH} characters of base64.`, "invalid_input");
 }
 
 /** Whether the conversation has begun with this input already. It throws if it has begun with another. */

@@ -13,7 +13,7 @@ import { isResult } from "../../core/record/results.js";
 import type { Checkpoint, Message, OwnOptions, Run } from "../../core/record/run.js";
 import type { LeasedConversation } from "./lease.js";
 import { type Entry, heldIn, messagesOf, type Received, resultOf, type StoredResult, toAddition } from "./log.js";
-import { isBlocked, isCutShort, isOutage, nextFor, waitingRun } from "./schedule.js";
+import { isBlocked, isCutShort, nextFor, waitingRun } from "./schedule.js";
 
 export interface RunnerMode extends Pick<Mode, "streaming"> {
   /** Once this aborts, no request or tool starts, and the run stays at its last checkpoint. */
@@ -105,6 +105,7 @@ export class ConversationRunner {
     return {
       streaming: this.mode.streaming,
       conversationId: this.conversation.id,
+      isMail: true,
       takeMessages,
       driver: this.#driver(),
     };
@@ -124,7 +125,6 @@ export class ConversationRunner {
         return outcome;
       },
       mayStartCalls: mayContinue,
-      willRetry: (child) => isOutage(child, this.#isAccountFailure),
       save: async (checkpoint) => {
         await this.#save(checkpoint).catch((error) => {
           this.#failedWrite = { error };

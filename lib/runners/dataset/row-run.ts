@@ -10,7 +10,7 @@ import type { Driver, PendingRequest } from "../../core/loop/session/driver.js";
 import { type Batching, batchingOf, type Client } from "../../core/model/client.js";
 import { type Failure, isFailure, type Outcome } from "../../core/model/provider.js";
 import { type CallState, callStates, openCallsOf } from "../../core/record/call-state.js";
-import { type Checkpoint, hasAnswer, isTransient, type Run } from "../../core/record/run.js";
+import { type Checkpoint, isTransient, type Run } from "../../core/record/run.js";
 import { NO_USAGE } from "../../core/record/usage.js";
 import type { Checkpoints, RowKey } from "../journal/checkpoints.js";
 import type { Health } from "./health.js";
@@ -179,11 +179,6 @@ class RowDriver implements Driver {
     if (!(isCollecting ? mayCollect() : throttle.isOpen())) this.#suspend();
     this.#isStartingCalls = true;
     return !this.hasSuspended;
-  }
-
-  /** The next start continues a row that has failed in an outage, and its child agent with it. */
-  willRetry(child: Run): boolean {
-    return !hasAnswer(child) && isTransient(child);
   }
 
   /** A tool starts only once the disk has a record of it, or a power cut would let it run again. */

@@ -1,7 +1,8 @@
 // Turns a row into what the agent is given: its prompt, with any attached files before it.
 
 import type { Definition } from "../../core/agent/definition.js";
-import { assertQuotable, BadInput, type Task, toTask } from "../../core/agent/task.js";
+import { assertQuotable } from "../../core/agent/input.js";
+import { BadInput, type Task, toTask } from "../../core/agent/task.js";
 import type { Content } from "../../core/agent/types.js";
 import { deepEqual, isObject, valueAt } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
@@ -80,7 +81,7 @@ export function taskMaker(
     } catch (cause) {
       throw cause instanceof BadInput ? cause : new BadInput(`The prompt threw: ${messageOf(cause)}`, { cause });
     }
-    assertQuotable(definition, task.messages, prompt);
+    assertQuotable(definition, task.messages);
     checkLimits(task.messages);
     return task;
   };

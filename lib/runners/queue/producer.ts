@@ -1,6 +1,7 @@
 import { ErrorCode, Queue } from "bullmq";
 import { definitionOf } from "../../core/agent/agent.js";
 import { type ResumeInput, validateResumeInput } from "../../core/agent/decisions.js";
+import { checkFollowUp, checkTask } from "../../core/agent/input.js";
 import { RESUME_INPUT_OPTIONS, RUN_OPTIONS } from "../../core/agent/options.js";
 import { restore } from "../../core/agent/resume.js";
 import { toTask } from "../../core/agent/task.js";
@@ -92,6 +93,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
     assert(!data.drained, `Run ${id} has been drained. Resume its stored result with \`agent.resume\`.`);
     assert(data.done && data.state && job.finishedOn, notResumable(id));
     const run = checkResult(data.state);
+    checkFollowUp(definition, { message: order.message, model: run.progress.own?.model });
     const decisions = await validateResumeInput(definition.plan, reopened(run), order);
     // The results are stored as they were checked, since plain JSON would write a Map as `{}`.
     const results = decisions.flatMap(({ id, decision }) =>
@@ -119,7 +121,7 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       checkOptions("enqueue()", about, { labels: RUN_OPTIONS.labels, row: is.anything });
       // Validates the input as the worker will see it, after a round trip through JSON.
       const input = jsonClone(given);
-      await toTask(definition, input);
+      checkTask(definition, await toTask(definition, input));
       const data: JobData = { round: 1, version: VERSION, id, input, ...about };
       const backoff = { type: "exponential", delay: FIRST_RETRY_MS, jitter: 0.5 };
       await queue.add("run", data, {

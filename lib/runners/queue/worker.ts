@@ -11,7 +11,7 @@ import { setTimer } from "../../core/base/waiting.js";
 import type { Driver } from "../../core/loop/session/driver.js";
 import { isFailure } from "../../core/model/provider.js";
 import { deltaBetween } from "../../core/record/delta.js";
-import { type Checkpoint, hasAnswer, isTransient, type Run } from "../../core/record/run.js";
+import { type Checkpoint, isTransient, type Run } from "../../core/record/run.js";
 import { close } from "./close.js";
 import { appendDelta, dataOf, type RunJob, replaceData, stateOf } from "./job.js";
 import { type RunWorker, WORKER_OPTIONS, type WorkerOptions } from "./options.js";
@@ -132,7 +132,6 @@ async function runJob(self: WorkerContext, job: RunJob): Promise<Run | undefined
       return undefined;
     },
     mayStartCalls: mayContinue,
-    willRetry: (child) => !hasAnswer(child) && isTransient(child),
     async save(checkpoint) {
       const delta = deltaBetween(saved, checkpoint);
       saved = checkpoint;

@@ -31,8 +31,8 @@ export async function approvedValues(
   if (question?.parsedInput === undefined) return { value: current };
   const { input, parsedInput: shown, approvedBefore } = question;
   if (decision?.kind !== "approve" || decision.edit === undefined) {
-    // While two versions of a schema run side by side, each would ask again for its own fields. The version whose values
-    // were approved before does not, and its tool gets the other's fields too.
+    // During a deploy, the old and the new schema could keep asking the reviewer in turn, each about its own fields. So a
+    // schema whose values the reviewer has approved once does not ask again. Its tool also gets the other schema's fields.
     const wasApproved = approvedBefore !== undefined && restoreShown(current, approvedBefore);
     return restoreShown(wasApproved ? withFieldsOf(shown, current) : current, shown);
   }

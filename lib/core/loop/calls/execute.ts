@@ -4,11 +4,12 @@ import { isError } from "../../base/shared.js";
 import { messageOf, truncate } from "../../base/text.js";
 import { onAbort, setTimer } from "../../base/waiting.js";
 import { calling } from "../../base/wording.js";
-import { replayedCallsOf } from "../../model/client.js";
+import type { Ran } from "../../model/client.js";
+import { toRunError } from "../../model/failure.js";
 import { failedCall, unknownCall } from "../../record/answers.js";
-import { hasUnusedApproval, reopened } from "../../record/call-state.js";
+import { hasUnusedApproval, isApproved, reopened } from "../../record/call-state.js";
 import { isResult } from "../../record/results.js";
-import { type Call, type CallOutcome, hasAnswer, hasPayload, type Run } from "../../record/run.js";
+import { type Call, type CallOutcome, type FailedCall, hasAnswer, hasPayload, type Run } from "../../record/run.js";
 import { shorten, toStoredResult } from "../../record/tool-result.js";
 import { CallbackError, ChildStopped } from "../session/callback.js";
 import { checkBudgets } from "../session/limits.js";
@@ -16,6 +17,7 @@ import type { ParentLink } from "../session/parent.js";
 import type { Plan, PlannedTool, ToolContext } from "../session/plan.js";
 import type { Session } from "../session/session.js";
 import { traceTool } from "../session/tracing.js";
+import { NoEffectError } from "./no-effect.js";
 import type { ReadyCall } from "./prepare.js";
 
 const MAX_ERROR_LENGTH = 4000;
@@ -37,7 +39,7 @@ export function execute(link: ParentLink, ready: ReadyCall): Promise<CallOutcome
       };
       cancels.push(setTimer(tool.timeoutMs, () => giveUp(calling.timedOut(tool.timeoutMs ?? 0))));
       cancels.push(onAbort(session.halting.signal, () => giveUp(calling.outcomeUnknown)));
-      runTool(session, ready, about).then(resolve, reject);
+      runForModel(session, ready, about).then(resolve, reject);
     }).finally(() => {
       for (const cancel of cancels) cancel();
     });
@@ -45,37 +47,44 @@ export function execute(link: ParentLink, ready: ReadyCall): Promise<CallOutcome
   });
 }
 
-async function runTool(session: Session, ready: ReadyCall, about: ToolContext): Promise<CallOutcome | undefined> {
+async function runForModel(session: Session, ready: ReadyCall, about: ToolContext): Promise<CallOutcome | undefined> {
+  const { use, tool } = ready;
+  const ran = await session.settings.aroundCall(use, tool.child !== undefined, () => runTool(session, ready, about));
+  if (!ran) return undefined;
+  const { call, returned } = ran;
+  const reader = call.ok ? tool : { ...tool, toModel: undefined };
+  const shown = await whatModelReads(session.plan, reader, returned, call.result);
+  return shown === undefined ? call : { ...call, shown };
+}
+
+async function runTool(session: Session, ready: ReadyCall, about: ToolContext): Promise<Ran | undefined> {
   const { use, tool, checked } = ready;
-  let returned: unknown;
-  let call: Call;
-  // A stored run has none of its child agents' replies, so a replay takes what came of them.
-  const replayed = replayedCallsOf(session.settings.models[0].client)?.get(use.id);
-  if (replayed?.name === use.name && (tool.child || (replayed.ok && replayed.fromAgent)))
-    return withShown(session.plan, tool, replayed, replayed.result);
   try {
-    if (tool.child) {
-      const run = await tool.child.run(about, checked, ready.child);
-      if (hasPaused(session, run)) return undefined;
-      if (hasUnusedApproval(reopened(run))) throw new ChildStopped({ stop: run.stop, error: run.error });
-      if (run.error && session.settings.driver?.willRetry?.(run))
-        throw new ChildStopped({ stop: "api_error", error: run.error });
-      if (!hasAnswer(run)) return failedCall(use, calling.childStopped(run.stop));
-      returned = hasPayload(run) ? run.payload : run.output;
-    } else returned = await tool.run?.(checked.value, about);
-    if (isError(returned)) throw returned;
-    call = toCall(ready, returned);
+    if (!tool.child) {
+      const returned = await tool.run?.(checked.value, about);
+      if (isError(returned)) throw returned;
+      return { call: toCall(ready, returned), returned };
+    }
+    const run = await tool.child.run(about, checked, ready.child);
+    if (hasPaused(session, run)) return undefined;
+    if (hasUnusedApproval(reopened(run))) throw new ChildStopped({ stop: run.stop, error: run.error });
+    return { call: toCall(ready, run), returned: answerOf(run) };
   } catch (thrown) {
     if (thrown instanceof ChildStopped) throw thrown;
     if (ready.child && hasUnusedApproval(ready.child)) throw new CallbackError(use.name, { cause: thrown });
-    call = failedCall(use, calling.failed(describe(thrown)));
+    const message = calling.failed(describe(thrown));
+    if (thrown instanceof NoEffectError) return { call: failedCall(use, message) };
+    const call = toFailedCall(ready, message);
+    return { call: call.outcomeUnknown ? { ...call, error: toRunError(thrown, false) } : call };
   }
-  return withShown(session.plan, tool, call, returned);
 }
 
-async function withShown(plan: Plan, tool: PlannedTool, call: Call, returned: unknown): Promise<CallOutcome> {
-  const shown = await whatModelReads(plan, call.ok ? tool : { ...tool, toModel: undefined }, returned, call.result);
-  return shown === undefined ? call : { ...call, shown };
+/**
+ * An approved call that fails may have had its effect first, as when a connection drops after the bank has paid. A child
+ * agent from `asTool` is exempt, since its own calls are on record.
+ */
+function toFailedCall({ use, call, tool }: ReadyCall, message: string): FailedCall {
+  return isApproved(call) && !tool.child ? unknownCall(use, message) : failedCall(use, message);
 }
 
 /** A child pauses for a person, and for a budget of the runs above it, which then stop for that budget themselves. */
@@ -106,18 +115,25 @@ export async function whatModelReads(
   return shown === result ? undefined : shown;
 }
 
-function toCall({ use, checked }: ReadyCall, returned: unknown): Call {
-  let value = returned;
-  if (isResult(value)) {
-    // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
-    if (!hasAnswer(value)) return failedCall(use, calling.childStopped(value.stop));
-    value = hasPayload(value) ? value.payload : value.output;
-  }
+function toCall(ready: ReadyCall, returned: unknown): Call {
+  const { use, checked } = ready;
+  const call = { id: use.id, name: use.name, input: checked.input, ok: true as const };
+  if (!isResult(returned)) return { ...call, result: storable(returned) };
+  // A child's whole result would hand the supervisor a transcript, and pass off a stop as a success.
+  if (!hasAnswer(returned)) return toFailedCall(ready, calling.childStopped(returned.stop));
+  return { ...call, result: storable(answerOf(returned)), fromAgent: true };
+}
+
+function answerOf(run: Run): unknown {
+  return hasPayload(run) ? run.payload : run.output;
+}
+
+/** A tool that has returned has succeeded, so a value that JSON cannot hold is replaced by a note that says so. */
+function storable(value: unknown): unknown {
   try {
-    const call = { id: use.id, name: use.name, input: checked.input, ok: true as const, result: toStoredResult(value) };
-    return isResult(returned) ? { ...call, fromAgent: true } : call;
+    return toStoredResult(value);
   } catch (thrown) {
-    return failedCall(use, calling.unencodable(describe(thrown)));
+    return calling.unencodable(describe(thrown));
   }
 }
 

@@ -2,16 +2,18 @@
 // A remedy that fails must leave the run no worse off than it would have been without it.
 
 import { withoutUndefined } from "../../base/json.js";
+import type { Failure } from "../../model/provider.js";
 import { blocksOf, isThinking, textsOf, withoutBlocks } from "../../record/content.js";
 import {
   inBytes,
   inWindow,
   withOlderResultShortened,
   withoutNewResults,
+  withoutUnanswered,
   withUnansweredAsText,
   withUnansweredShortened,
 } from "../../record/oversized.js";
-import { withoutRefusedMedia } from "../../record/refused-media.js";
+import { withoutAttachment, withoutRefusedMedia } from "../../record/refused-media.js";
 import type { Ending, Handover, Message, Withdrawn } from "../../record/run.js";
 import { estimateTokens } from "../../record/size.js";
 import { LOW_CONFIDENCE, OUTVOTED } from "../../record/withdrawal.js";
@@ -46,7 +48,9 @@ const REMEDIES: readonly Remedy[] = [
   summarise,
   goOnWithoutSummary,
   changeModel,
+  dropAttachment,
   shortenContent,
+  dropFilteredContent,
   makeFinalCall,
   returnToEarlierModel,
 ];
@@ -54,6 +58,7 @@ const REMEDIES: readonly Remedy[] = [
 const STREAM_RETRIES = 2;
 /** A window that leaves fewer tokens than this for the reply counts as full. */
 const SMALLEST_CAP = 256;
+const ABOUT_CONTENT: readonly Failure["kind"][] = ["bad_media", "too_large", "too_long", "other"];
 const OVERFLOW = "model_context_window_exceeded";
 
 /** Takes the first remedy that applies. If none does, it ends the run. */
@@ -227,6 +232,21 @@ function handOver(session: Session, index: number, ending: Ending, withdrawn?: W
   session.state.handOver({ index, from: session.settings.models[0].name }, ending, withdrawn);
   session.emit({ type: "fallback", from, to: modelOf(session).name, stop: ending.stop });
   return { needsCheckpoint: true };
+}
+
+/** A customer cannot be asked to send a mail again, so it is answered without an attachment that the API refuses. */
+function dropAttachment({ state, settings }: Session, { failure }: Setback): Recovery | undefined {
+  if (!settings.isMail || !failure || !ABOUT_CONTENT.includes(failure.kind)) return undefined;
+  return replaceMessages(state, withoutAttachment(state.current, failure.error.message, failure.media));
+}
+
+/** A filter may answer with a refusal or with an error. Either way, the cause may be an earlier run's message. */
+function dropFilteredContent(session: Session, { ending, failure }: Setback): Recovery | undefined {
+  const { state } = session;
+  const isRefusal = ending.stop === "refusal" && mayAskAgain(session);
+  const messages = isRefusal || failure?.kind === "other" ? withoutUnanswered(state.current) : undefined;
+  if (messages && isRefusal) state.retryTurn();
+  return replaceMessages(state, messages);
 }
 
 /** Gives up content to fit the model's window. A summary or a larger model loses less, so those come first. */

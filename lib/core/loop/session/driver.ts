@@ -1,6 +1,6 @@
 import type { Client } from "../../model/client.js";
 import type { Failure, ModelRequest, Outcome, SendOptions } from "../../model/provider.js";
-import type { Checkpoint, Run } from "../../record/run.js";
+import type { Checkpoint } from "../../record/run.js";
 
 /**
  * How a dataset or a queue's worker controls a run. Each method can suspend it: the run then lets the calls in flight
@@ -13,8 +13,6 @@ export interface Driver {
   mayStartCalls(): boolean;
   /** Stores a checkpoint. `false` says that it could not, and suspends the run. */
   save(checkpoint: Checkpoint): boolean | Promise<boolean>;
-  /** Whether a failure like this child agent's is tried again later. If so, the parent stops with it, and keeps the child. */
-  willRetry?(child: Run): boolean;
 }
 
 export interface PendingRequest extends Pick<ModelRequest, "body" | "costOf"> {
@@ -37,6 +35,5 @@ export function childDriver(parent: Driver | undefined): Driver {
     send: (request) => (parent ? parent.send(request) : request.send()),
     mayStartCalls: () => true,
     save: () => true,
-    willRetry: (child) => parent?.willRetry?.(child) ?? false,
   };
 }

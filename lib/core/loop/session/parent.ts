@@ -1,8 +1,9 @@
 // How a child agent is tied to the run that started it.
 
+import { isAccountError } from "../../model/failure.js";
 import type { Reply } from "../../model/provider.js";
 import { nestedId } from "../../record/call-state.js";
-import { isTransient, type Run } from "../../record/run.js";
+import { hasAnswer, type Run, type RunError } from "../../record/run.js";
 import type { Driver } from "./driver.js";
 import { childDriver } from "./driver.js";
 import type { Parent, Session } from "./session.js";
@@ -15,8 +16,10 @@ export class ParentLink implements Parent {
   hasChild = false;
   /** Whether the driver has suspended a child. That child has not failed, so the call has no outcome yet. */
   hasSuspendedChild = false;
-  /** Whether a child has ended with a failure that is worth another try. */
-  hasChildToRetry = false;
+  /** The error of the latest child that has ended with one. */
+  childError: RunError | undefined;
+  /** Set if a child has failed for a reason that has nothing to do with its task, such as an overload or a bad key. */
+  outage: RunError | undefined;
   /** Whether the child's checkpoints are part of the parent's. */
   storesChild = false;
   readonly #controller = new AbortController();
@@ -53,7 +56,10 @@ export class ParentLink implements Parent {
 
   onChildEnded(run: Run): void {
     this.hasChild = true;
-    this.hasChildToRetry ||= isTransient(run);
+    const { error } = run;
+    if (!error || hasAnswer(run)) return;
+    this.childError = error;
+    if (error.retryable || isAccountError(error)) this.outage = error;
   }
 
   onChildSuspended(): void {

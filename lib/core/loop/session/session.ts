@@ -1,5 +1,6 @@
 // A run while it is alive: its state, and its ties to the caller, which are never stored.
 
+import type { AroundCall } from "../../model/client.js";
 import type { System } from "../../model/provider.js";
 import type { Message, OwnOptions, Run } from "../../record/run.js";
 import type { CheckpointTargets } from "./checkpointer.js";
@@ -22,11 +23,14 @@ export interface Settings extends Listening, CheckpointTargets {
   readonly input?: unknown;
   readonly context: unknown;
   readonly streaming?: boolean | undefined;
+  readonly aroundCall: AroundCall;
   readonly signals: readonly AbortSignal[];
   /** Set for a child agent. */
   readonly parent: Parent | undefined;
   /** For a run of `conversations`, and for its child agents. */
   readonly conversationId?: string | undefined;
+  /** Set if the messages are a customer's mail, which is answered without an attachment that the API refuses. */
+  readonly isMail?: boolean | undefined;
   /** Gives the messages that the user sent while the run was waiting, each once. They join it before its next request. */
   readonly takeMessages?: (() => readonly Message[]) | undefined;
 }

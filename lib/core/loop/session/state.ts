@@ -127,7 +127,7 @@ export class RunState {
     this.#beforeReplacing = undefined;
   }
 
-  /** Replaces messages that the API rejected. If this model never replies to them, they are put back. */
+  /** Replaces messages that the API rejected. If this model refuses the new ones too, the old ones are put back. */
   replaceMessages(messages: readonly Message[]): void {
     this.#beforeReplacing ??= this.#data.messages;
     this.#edit().messages = [...messages];
@@ -160,7 +160,7 @@ export class RunState {
     turns.push(withoutUndefined(turn));
     if (turn.reason === "max_tokens") progress.cutOffs++;
     progress.open = open;
-    this.#beforeReplacing = undefined;
+    if (turn.reason !== "refusal") this.#beforeReplacing = undefined;
   }
 
   setSummary(summary: HistorySummary): void {
@@ -360,7 +360,7 @@ export class RunState {
   startCalls(ids: readonly string[]): void {
     for (const id of ids) {
       if (!this.#openCall(id)?.started) this.#notInvoked.add(id);
-      this.updateCall(id, { started: true });
+      this.updateCall(id, { started: true, error: undefined });
     }
   }
 

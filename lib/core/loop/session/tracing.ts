@@ -1,6 +1,6 @@
 // Spans by OpenTelemetry's GenAI conventions. They hold names, ids and counts, never content.
 
-import { type Attributes, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { type Attributes, type Span, SpanKind, type SpanOptions, SpanStatusCode, trace } from "@opentelemetry/api";
 import { isFailure, type Outcome, type Provider } from "../../model/provider.js";
 import { type CallOutcome, hasAnswer, type Run, type Turn, type Usage } from "../../record/run.js";
 import { totalInput } from "../../record/usage.js";
@@ -25,7 +25,7 @@ export function traceRun(launch: Launch, work: () => Promise<Run>): Promise<Run>
     "finial.run.id": id,
     ...Object.fromEntries(labels.map(([name, value]) => [`finial.label.${name}`, value])),
   };
-  return within(plan.name ? `invoke_agent ${plan.name}` : "invoke_agent", attributes, work, (span, run) => {
+  return within(plan.name ? `invoke_agent ${plan.name}` : "invoke_agent", { attributes }, work, (span, run) => {
     // A span counts only the replies that came during it, and none of a child agent's, so that spans can be summed.
     const spent = (amount: (turn: Turn) => number): number => sum(run.turns, amount) - sum(earlierTurns, amount);
     span.setAttributes({
@@ -47,7 +47,7 @@ export function traceRequest(provider: Provider, model: string, send: () => Prom
     "gen_ai.provider.name": provider.name,
     "gen_ai.request.model": model,
   };
-  return within(`chat ${model}`, attributes, send, (span, outcome) => {
+  return within(`chat ${model}`, { attributes, kind: SpanKind.CLIENT }, send, (span, outcome) => {
     if (isFailure(outcome)) return fail(span, outcome.kind);
     span.setAttribute("gen_ai.response.model", outcome.model);
     span.setAttributes(tokenAttributes("gen_ai.usage", (count) => count(outcome.usage)));
@@ -79,18 +79,18 @@ export function traceTool(
     "gen_ai.tool.type": "function",
     "gen_ai.tool.call.id": id,
   };
-  return within(`execute_tool ${name}`, attributes, work, (span, call) => {
+  return within(`execute_tool ${name}`, { attributes }, work, (span, call) => {
     if (call && !call.ok) fail(span, "tool_error");
   });
 }
 
 function within<T>(
   name: string,
-  attributes: Attributes,
+  options: SpanOptions,
   work: () => Promise<T>,
   describe: (span: Span, outcome: T) => void,
 ): Promise<T> {
-  return trace.getTracer("finial").startActiveSpan(name, { attributes }, async (span) => {
+  return trace.getTracer("finial").startActiveSpan(name, options, async (span) => {
     try {
       const outcome = await work();
       if (span.isRecording()) describe(span, outcome);

@@ -1,6 +1,7 @@
 // One request of any kind: send it, record the reply, and write a checkpoint.
 
 import { onAbort, sleep } from "../../base/waiting.js";
+import { errorOf } from "../../model/failure.js";
 import {
   type Failure,
   isFailure,
@@ -123,6 +124,6 @@ async function send(
   return outcome;
 }
 
-function endingOf({ kind, error }: Failure): Ending {
-  return { stop: kind === "too_long" ? "model_context_window_exceeded" : "api_error", error };
+function endingOf(failure: Failure): Ending {
+  return { stop: failure.kind === "too_long" ? "model_context_window_exceeded" : "api_error", error: errorOf(failure) };
 }

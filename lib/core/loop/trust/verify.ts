@@ -31,7 +31,7 @@ export async function checkWithVerify(session: Session, candidate: Candidate): P
     // `invoke` throws when a judge meets the budget that it shares with this run, and that budget is the true cause.
     const budget = checkBudgets(session);
     if (budget && valueAt(cause, ["run", "stop"]) === budget.stop) state.end(budget);
-    throw new CallbackError("verify", { cause, retryable: link.hasChildToRetry || isFromTransientRun(cause) });
+    throw new CallbackError("verify", { cause, retryable: link.outage?.retryable || isFromTransientRun(cause) });
   } finally {
     stopWatching();
     // A judge that the driver has suspended gave no verdict, whatever `verify` has made of its stop.

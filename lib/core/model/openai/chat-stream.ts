@@ -1,6 +1,6 @@
 // Joins the chunks of a streamed chat completion.
 
-import { isObject, type JsonObject, objectsIn, stringOf } from "../../base/json.js";
+import { isObject, type JsonObject, objectsIn, stringOf, tryParseJson } from "../../base/json.js";
 import type { StreamListener } from "../provider.js";
 import type { Assembler } from "./provider.js";
 import { textWithoutThinking } from "./think-tags.js";
@@ -20,6 +20,16 @@ export function textOfParts(content: unknown): string {
   return objectsIn(content)
     .map(({ type, text }) => (type === "text" ? stringOf(text) : ""))
     .join("");
+}
+
+/**
+ * Some servers give every call the same index, or none, and others give every piece of one call a new id. So a piece
+ * starts another call only if it names another tool, or names the same tool after that one's arguments are complete.
+ */
+function startsAnother(call: Call, { index, id, name }: { index: unknown; id: string; name: string }): boolean {
+  const mayBeAnother = id && call.id ? id !== call.id : index == null;
+  if (!mayBeAnother || name === "" || call.function.name === "") return false;
+  return name !== call.function.name || tryParseJson(call.function.arguments) !== undefined;
 }
 
 export function chatAssembler(listener: StreamListener | undefined): Assembler {
@@ -63,17 +73,17 @@ export function chatAssembler(listener: StreamListener | undefined): Assembler {
   function addCall({ index, id: givenId, function: given, extra_content }: JsonObject): void {
     const piece = isObject(given) ? given : {};
     const [id, name] = [stringOf(givenId), stringOf(piece.name)];
+    const json = isObject(piece.arguments) ? JSON.stringify(piece.arguments) : stringOf(piece.arguments);
     let call = index == null ? calls.at(-1) : calls.findLast((call) => call.index === index);
-    // Some servers give every call the same index, or none. A new id then starts a new call, or a name if there is no
-    // id.
-    const isNew = id && call?.id ? id !== call.id : index == null && name !== "";
-    if (!call || isNew) {
+    // Arguments without a name cannot begin a call, whatever their index.
+    if (name === "" && json !== "") call ??= calls.at(-1);
+    if (!call || startsAnother(call, { index, id, name })) {
       call = { index, id, function: { name, arguments: "" } };
       calls.push(call);
     }
     call.id ||= id;
     call.function.name ||= name;
-    call.function.arguments += isObject(piece.arguments) ? JSON.stringify(piece.arguments) : stringOf(piece.arguments);
+    call.function.arguments += json;
     call.extra_content ??= extra_content;
     listener?.toolInput(call.function.name, call.function.arguments);
   }
