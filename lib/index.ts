@@ -6,6 +6,7 @@ export type {
   Agent,
   AgentOptions,
   AgentTool,
+  AnyAgent,
   CallOf,
   Conversation,
   ResumeOptions,

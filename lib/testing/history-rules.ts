@@ -105,7 +105,8 @@ function prefixDigests({ system = [], tools = [], messages }: Request, length: n
   const history = messages
     .slice(0, length)
     .map((message) => [message.role, blocksOf(message).filter((block) => !isThinking(block))]);
-  const prefix = [typeof system === "string" ? [{ type: "text", text: system }] : system, tools, history];
+  const declared = tools.map((tool) => ({ ...tool, eager_input_streaming: undefined }));
+  const prefix = [typeof system === "string" ? [{ type: "text", text: system }] : system, declared, history];
   return [JSON.parse(canonicalJson(prefix)), prefix].map(fingerprintOf);
 }
 

@@ -1,7 +1,7 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { Stream } from "@anthropic-ai/sdk/core/streaming";
 import { isObject, tryParseJson, valueAt } from "../core/base/json.js";
-import { assert } from "../core/base/misuse.js";
+import { assert, Misuse } from "../core/base/misuse.js";
 import { plural } from "../core/base/text.js";
 import { MessageBuilder } from "../core/model/anthropic/stream.js";
 import { type AroundCall, REPLAYS, type Request } from "../core/model/client.js";
@@ -18,6 +18,7 @@ import {
   type WireMessage,
 } from "./http.js";
 import { replyAs } from "./rerun.js";
+import { lastRejectionIn } from "./scripted.js";
 
 /**
  * Returns a real SDK client that replays recorded replies in order, streamed or not. If the recording runs out, the run
@@ -54,7 +55,10 @@ function serve(
   let served = 0;
   const client = testClient(async (request) => {
     const exchange = next(request);
-    assert(exchange, `The recording ran out after ${plural(served, "exchange")}, and the run asked for another.`);
+    if (!exchange) {
+      const ranOut = `The recording ran out after ${plural(served, "exchange")}, and the run asked for another.`;
+      throw new Misuse(ranOut + lastRejectionIn(request));
+    }
     served++;
     const { status = 200, response, sse } = exchange;
     if (sse !== undefined) return request.stream ? sseResponse(sse) : Response.json(await assemble(sse));

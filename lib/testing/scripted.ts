@@ -2,9 +2,12 @@ import type Anthropic from "@anthropic-ai/sdk";
 import type { JsonObject } from "../core/base/json.js";
 import { assert, Misuse } from "../core/base/misuse.js";
 import { messageOf, plural } from "../core/base/text.js";
+import { rejection } from "../core/base/wording.js";
 import { STATUS_BY_TYPE } from "../core/model/anthropic/errors.js";
 import type { Request } from "../core/model/client.js";
 import { MAX_REQUEST_BYTES } from "../core/model/limits.js";
+import { blocksOf, partsOf, textsOf } from "../core/record/content.js";
+import type { Block } from "../core/record/run.js";
 import { CHARS_PER_TOKEN, measure, mediaTokens } from "../core/record/size.js";
 import { signature } from "./history-rules.js";
 import { messageResponse, type TestClient, type TestClientOptions, testClient, type WireMessage } from "./http.js";
@@ -104,13 +107,30 @@ async function nextTurn(script: Script, request: Request, index: number): Promis
     throw new Misuse(`The script threw at request ${index + 1}: ${messageOf(cause)}`, { cause });
   }
   if (turn !== undefined && turn !== null) return turn;
-  throw new Misuse(`The script ran out after ${plural(index, "turn")}, and the run asked for another.`);
+  throw new Misuse(
+    `The script ran out after ${plural(index, "turn")}, and the run asked for another.${lastRejectionIn(request)}`,
+  );
+}
+
+/** A script mostly runs out because a result or a call was rejected, and the test's author needs to know why. */
+export function lastRejectionIn({ messages }: Request): string {
+  const parts = messages
+    .flatMap(blocksOf)
+    .flatMap((block) => (block.type === "tool_result" ? partsOf(block) : [block]) as Block[]);
+  const last = textsOf(parts).findLast((text) => text.startsWith(rejection.opening));
+  return last ? ` The last rejection was:\n${last}` : "";
 }
 
 function asMessage(turn: ScriptedBlock | readonly ScriptedBlock[] | ScriptedMessage): ScriptedMessage {
   if (Array.isArray(turn)) return { content: turn };
   const isMessage = typeof turn === "object" && "content" in turn && (!("type" in turn) || turn.type === "message");
   return isMessage ? (turn as ScriptedMessage) : { content: [turn as ScriptedBlock] };
+}
+
+/** The fields that only ask for a stream are not counted, so that a streamed run has the usage of one that is not. */
+function streamingBytes({ stream, tools = [] }: Request): number {
+  const isEager = tools.some((tool) => "eager_input_streaming" in tool);
+  return (stream ? ',"stream":true'.length : 0) + (isEager ? ',"eager_input_streaming":true'.length : 0);
 }
 
 function toWire({ content: blocks, usage, ...rest }: ScriptedMessage, request: Request, bytes: number): WireMessage {
@@ -144,7 +164,7 @@ function toWire({ content: blocks, usage, ...rest }: ScriptedMessage, request: R
     stop_reason: content.some(({ type }) => type === "tool_use") ? "tool_use" : "end_turn",
     stop_sequence: null,
     usage: {
-      input_tokens: tokens(textBytes - (request.stream ? ',"stream":true'.length : 0)) + mediaTokens(media).likely,
+      input_tokens: tokens(textBytes - streamingBytes(request)) + mediaTokens(media).likely,
       output_tokens: tokens(JSON.stringify(content).length),
       ...usage,
     },

@@ -56,7 +56,7 @@ test("the model sees only what `prompt` renders, and the context reaches tools a
   expect(JSON.stringify(run)).not.toContain("SECRET");
 });
 
-test("a result is frozen through and through, but not what a transform was lent", async () => {
+test("a result is frozen through and through, but not its payload", async () => {
   const customer = { name: "Ann" };
   const run = await shop([lookup(), finish()], {
     finish: Ticket.transform((ticket) => ({ ...ticket, customer })),
@@ -69,7 +69,7 @@ test("a result is frozen through and through, but not what a transform was lent"
     run.turns[0].usage,
     customer,
   ];
-  expect(parts.map(Object.isFrozen)).toEqual([true, true, true, true, true, false]);
+  expect(parts.map(Object.isFrozen)).toEqual([true, false, true, true, true, false]);
 });
 
 describe("invoke", () => {

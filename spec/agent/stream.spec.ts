@@ -76,10 +76,6 @@ test.each([
   ["ends early", opening(JSON.stringify(OK))],
   ["ends just before its last event", [...opening(JSON.stringify(OK)), ...closing.slice(0, 2)]],
   [
-    "carries JSON that would validate if it were mended",
-    [...opening('{"status":"resolved","answer":"Done."'), ...closing],
-  ],
-  [
     "reports an overload",
     [...opening("{"), { type: "error", error: { type: "overloaded_error", message: "Overloaded" } }],
   ],
@@ -136,4 +132,11 @@ test("failures that take turns do not keep the final call going", async () => {
 test.each(["run", "stream"])("a reply with a malformed block is counted, over %s", async (transport) => {
   const run = await shop(() => ({ content: [{ type: "tool_use" }], usage: { input_tokens: 9 } }), { transport }).go();
   expect([run.stop, run.steps > 0, run.usage.inputTokens]).toEqual(["api_error", true, 9 * run.steps]);
+});
+
+test("a tool's input that would validate if it were mended is a broken stream, and runs nothing", async () => {
+  const events = JSON.parse(JSON.stringify([...opening('{"id":"A1"'), ...closing]).replace('"finish"', '"refund"'));
+  const { agent, refunded } = shop([sse(frames(events)), finish()]);
+  const run = await agent.stream("Hi").result;
+  expect([run.turns[0].reason, refunded.mock.calls]).toEqual(["broken_stream", []]);
 });

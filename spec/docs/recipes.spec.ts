@@ -44,6 +44,32 @@ test("every module on the page compiles by itself", async () => {
   expect(await launch(process.execPath, tsc).ended).toMatchObject({ code: 0, stdout: "" });
 });
 
+test("the form gets drafts and then the result, and its run stops when the client leaves", async () => {
+  const driver = `
+    const post = () => recipe.POST(new Request("http://127.0.0.1/", { method: "POST", body: "Acme: tea, jam" }));
+    console.log(await (await post()).text());
+    const leaving = (await post()).body.getReader();
+    await leaving.read();
+    await leaving.cancel();`;
+  const invoice = { vendor: "Acme", items: ["tea", "jam"] };
+  // The second run is told to correct its result, and the process ends only if that request is never made or is dropped.
+  const script = (_, index) => [finish(invoice), finish({ vendor: "Acme" })][index] ?? new Promise(() => {});
+  const { stdout, stderr, code } = await (await cook("A form that fills in as the model writes", script, { driver }))
+    .ended;
+  expect([stderr, code]).toEqual(["", 0]);
+  expect(stdout).toMatch(/^event: draft\n/);
+  expect(stdout).toContain(`event: end\ndata: ${JSON.stringify({ stop: "finish", payload: invoice })}`);
+});
+
+test("the wrapper passes a context on", async () => {
+  const driver = `
+    const { contextOf, defineAgent } = await import("finial");
+    const agent = defineAgent({ name: "shop", model: "${MODEL}", context: contextOf(), system: ({ context }) => context });
+    await recipe.logged(agent, "Hi.", { context: "Be brief." });`;
+  const { ended, requests } = await cook("A wrapper around any agent", ["Hello."], { driver });
+  expect([(await ended).stdout, requests[0].system[0].text]).toEqual(["shop end_turn 1\n", "Be brief."]);
+});
+
 test("the route answers a result, a failed run, a hang-up and a bad body, and generates no code", async () => {
   const driver = `
     const ticket = '{"text": "I was charged twice."}';

@@ -55,11 +55,13 @@ test.each([
 ])("installed from a %s beside %s, the README and the command work, and so does CommonJS", async (source, zod) => {
   const at = scratch();
   at("package.json", "{}");
-  await install(at(""), await SOURCES[source](), "@anthropic-ai/sdk", zod, "typescript@5", "@types/node@20");
+  await install(at(""), await SOURCES[source](), "@anthropic-ai/sdk", zod, "typescript@5.9", "@types/node@20");
   await expectReadmeToWork(at);
   // The optional peers come only now, since the README must work without them.
   await install(at(""), "openai", "bullmq@6", "jest");
   await expectCommonJsToWork(at);
+  // The type tests must hold on TypeScript 5.9 too. `npm test` runs them on 7.
+  if (zod === "zod@4") await passes(at("node_modules/typescript/bin/tsc"), "-p", inRepository("spec/types"));
 });
 
 /** Its code runs, compiles and serves the command. */

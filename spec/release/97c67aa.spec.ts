@@ -7,7 +7,6 @@ import { batchClient } from "finial/batch";
 import { conversations, postgresStore } from "finial/conversations";
 import { runDataset } from "finial/dataset";
 import { afterAll, beforeEach, describe, expect, test } from "vitest";
-import { z } from "zod";
 import { batchServer } from "../support/batch-server.ts";
 import { inRepository, linesOf, scratch } from "../support/files.ts";
 import {
@@ -50,7 +49,7 @@ describe("a result or a checkpoint", () => {
   });
 
   test("gives `verify` the date and the bytes of its input", async () => {
-    const { agent, inputs } = typedAgent(z.instanceof(Uint8Array));
+    const { agent, inputs } = typedAgent();
     const text = stored("typed-input.json");
     expect((await agent.resume(text, approveAll(JSON.parse(text)))).stop).toBe("finish");
     expect(inputs.map(({ at, file }) => ({ at, file: Buffer.from(file) }))).toEqual([TYPED_INPUT]);

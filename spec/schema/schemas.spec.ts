@@ -156,11 +156,15 @@ test("the input side is on the wire and the output side in the payload, parsed o
   expect([transform.mock.calls.length, refine.mock.calls.length]).toEqual([1, 1]);
 });
 
-test("a transform that throws is a rejection", async () => {
+test("a transform that throws is the program's failure", async () => {
   const { run, told } = await attempt(z.object({ url: z.string().transform((text) => new URL(text)) }), {
     url: "nowhere",
   });
-  expect([run.stop, told]).toEqual(["invalid_finish", expect.stringContaining("Invalid URL")]);
+  expect([run.stop, run.error.message, told.includes("Invalid URL")]).toEqual([
+    "callback_error",
+    "A schema: Invalid URL",
+    false,
+  ]);
 });
 
 test.each([

@@ -6,13 +6,13 @@ import { onTestFinished } from "vitest";
 /** Serves a client's replies on a loopback port for one test, and resolves to the environment that points the SDK there. */
 export async function serve(model) {
   const server = createServer(async (request, response) => {
-    const message = await model.messages.create(await json(request)).catch((thrown) => {
+    const pending = model.messages.create(await json(request));
+    // A scripted HTTP error is passed on, so that the program under test gets it as the API would send it.
+    const reply = await pending.asResponse().catch((thrown) => {
       if (!thrown.status) throw thrown;
-      // A scripted HTTP error is passed on, so that the program under test gets it as the API would send it.
-      response.statusCode = thrown.status;
-      return thrown.error;
+      return Response.json(thrown.error, { status: thrown.status });
     });
-    response.setHeader("content-type", "application/json").end(JSON.stringify(message));
+    response.writeHead(reply.status, { "content-type": reply.headers.get("content-type") }).end(await reply.text());
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => void server.close());

@@ -50,7 +50,8 @@ expectTypeOf(await defineAgent({ model }).invoke("Hi")).toEqualTypeOf<string>();
 expectTypeOf(await defineAgent({ model, finish: z3.number() }).invoke("Hi")).toEqualTypeOf<number>();
 expectTypeOf(await defineAgent({ model, finish: jsonSchema<boolean>({}) }).invoke("Hi")).toEqualTypeOf<boolean>();
 for await (const event of agent.stream("Hi")) {
-  if (event.type === "partial_payload") expectTypeOf(event.unvalidated).toBeUnknown();
+  if (event.type === "partial_payload")
+    expectTypeOf(event.unvalidated).toEqualTypeOf<{ status?: string; answer?: string }>();
   if (event.type === "stop") expectTypeOf(event.run).toEqualTypeOf(run);
 }
 

@@ -1,5 +1,4 @@
 import type { output } from "zod/v4/core";
-import { deepCopy } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import type { EventSet } from "../loop/session/events.js";
 import type { Client } from "../model/client.js";
@@ -8,12 +7,22 @@ import { type Call, type FinishedRun, hasPayload, type Run } from "../record/run
 import type { InputOf, OutputOf, Schema } from "../schema/standard.js";
 import { asTool } from "./as-tool.js";
 import { type Definition, define } from "./definition.js";
-import { checkFollowUp, checkTask } from "./input.js";
+import { checkFollowUp, checkMessages } from "./input.js";
 import { restore, resume } from "./resume.js";
 import { start } from "./start.js";
 import { toStream } from "./stream.js";
 import { toTask } from "./task.js";
-import type { Agent, AgentOptions, AnyOptions, AnyTool, CallOf, ContextOf, Conversation, RunStream } from "./types.js";
+import type {
+  Agent,
+  AgentOptions,
+  AnyOptions,
+  AnyTool,
+  CallOf,
+  ContextOf,
+  Conversation,
+  DeepPartial,
+  RunStream,
+} from "./types.js";
 import { UnfinishedRunError } from "./unfinished.js";
 
 // The symbol is a registered one, because the command may load an agent that was defined by another copy of finial.
@@ -51,12 +60,18 @@ export function defineAgent<
   | (OutputOf<Finish> & output<Finish> & (Finish & { _output: unknown })["_output"])
   // Text if there is no `finish`. A conditional type would stay unresolved for a generic one.
   | { undefined: string }[`${Finish & undefined}`],
-  [Samples] extends [never] ? unknown : Required<Pick<FinishedRun, "confidence" | "votes">>
+  [Samples] extends [never] ? unknown : Required<Pick<FinishedRun, "confidence" | "votes">>,
+  Finish extends Schema ? DeepPartial<InputOf<Finish>> : unknown
 >;
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);
-  const run = async (input: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> =>
-    start(definition, checkTask(definition, await toTask(definition, input), options?.model), options, { streaming });
+
+  async function run(input: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> {
+    const task = toTask(definition, input);
+    checkMessages(definition, task.messages, options?.model);
+    return start(definition, task, options, { streaming });
+  }
+
   async function goOn(from: unknown, options: AnyOptions = {}, streaming: boolean = false): Promise<Run> {
     checkFollowUp(definition, options);
     return resume(definition, from, options, { streaming });
@@ -67,8 +82,7 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
     async invoke(input, options) {
       // `rows.map(agent.invoke)` passes an index here.
       const result = await run(input, typeof options === "number" ? {} : options);
-      // The payload is copied, because the result is frozen and a caller expects to own what a function returns.
-      if (hasPayload(result)) return deepCopy(result.payload);
+      if (hasPayload(result)) return result.payload;
       if (result.stop === "end_turn") return result.output;
       throw new UnfinishedRunError(result);
     },
@@ -79,7 +93,7 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
     // The tool's name and types are known only to the caller.
     asTool: (options) => asTool(definition, options) as never,
   };
-  return Object.freeze({ ...agent, [DEFINITION]: definition });
+  return Object.assign(agent, { [DEFINITION]: definition });
 }
 
 /** The loop sends only the events that the run's `events` option asks for. */

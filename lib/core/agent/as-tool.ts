@@ -3,15 +3,14 @@
 import { checkOptions, is } from "../base/options.js";
 import { runLoop } from "../loop/loop.js";
 import { linkOf, storingDriver } from "../loop/session/parent.js";
-import { CHILD_AGENT, type ChildAgent, type ToolContext } from "../loop/session/plan.js";
+import { CHILD_AGENT, type ToolContext } from "../loop/session/plan.js";
 import type { Run } from "../record/run.js";
 import type { Schema } from "../schema/standard.js";
 import { contextOf } from "./context.js";
-import type { Definition } from "./definition.js";
-import { checkTask } from "./input.js";
+import { childrenOf, type DefinedChild, type Definition } from "./definition.js";
 import { prepareResume } from "./resume.js";
 import { prepareStart } from "./start.js";
-import { renderTask, type Task, toTask } from "./task.js";
+import { type Task, toTask } from "./task.js";
 import { type Tool, tool } from "./tool.js";
 
 /** The tool's input for an agent that takes text. It is written out, so that the main import needs no schema library. */
@@ -28,24 +27,18 @@ const TEXT_TASK: Schema<{ task: string }> = {
   },
 };
 
-interface DefinedChild extends ChildAgent {
-  readonly definition: Definition;
-}
-
 /** The agents that are this agent's tools, each followed by its own. */
-export function descendantsOf({ plan }: Definition): Definition[] {
-  // Only `asTool` makes a child, and it adds the definition, whose type the loop cannot import.
-  const children = [...plan.tools.values()].flatMap(({ child }) => (child ? [(child as DefinedChild).definition] : []));
-  return children.flatMap((child) => [child, ...descendantsOf(child)]);
+export function descendantsOf(definition: Definition): Definition[] {
+  return childrenOf(definition).flatMap(([, child]) => [child, ...descendantsOf(child)]);
 }
 
 export function asTool(definition: Definition, options: Pick<Tool, "name" | "description">): Tool {
   checkOptions("asTool()", options, { name: is.anything, description: is.anything });
   const { plan, input = TEXT_TASK, needsContext } = definition;
 
-  async function taskOf(value: unknown, json: unknown): Promise<Task> {
-    const rendering = definition.input ? renderTask(definition, value, json) : toTask(definition, Object(value).task);
-    return checkTask(definition, await rendering);
+  /** The tool's schema has parsed the input already. */
+  function taskOf(value: unknown, json: unknown): Task {
+    return definition.input ? { messages: [], input: async () => value, json } : toTask(definition, Object(value).task);
   }
 
   const child: DefinedChild = {
@@ -56,8 +49,8 @@ export function asTool(definition: Definition, options: Pick<Tool, "name" | "des
       const own = { parent: about, context: about.context };
       const mode = { driver: link && storingDriver(link) };
       const launch = stored
-        ? await prepareResume(definition, stored, [], own, mode)
-        : prepareStart(definition, await taskOf(value, json), own, mode);
+        ? prepareResume(definition, stored, [], own, mode)
+        : prepareStart(definition, taskOf(value, json), own, mode);
       link?.adopt(launch.state);
       return runLoop(launch);
     },
@@ -65,7 +58,7 @@ export function asTool(definition: Definition, options: Pick<Tool, "name" | "des
 
   /** The loop runs `child` itself. This function serves a tool that wraps it, and runs an ordinary child agent. */
   async function run(value: unknown, about: ToolContext): Promise<Run> {
-    return runLoop(prepareStart(definition, await taskOf(value, value), { parent: about, context: about.context }, {}));
+    return runLoop(prepareStart(definition, taskOf(value, value), { parent: about, context: about.context }, {}));
   }
 
   return tool({

@@ -3,7 +3,7 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { deepCopy, wellFormed, withoutUndefined } from "../base/json.js";
 import { assert } from "../base/misuse.js";
-import type { Limits, Plan } from "../loop/session/plan.js";
+import type { ChildAgent, Limits, Plan } from "../loop/session/plan.js";
 import type { Settings } from "../loop/session/session.js";
 import { batchingOf, type Client } from "../model/client.js";
 import type { System } from "../model/provider.js";
@@ -27,6 +27,9 @@ export interface Definition extends Prompting {
   readonly systemReadsContext: boolean;
   /** The settings of `vote`, `quotes` and `below`, for a dataset's digest of the agent. */
   readonly trustSettings: readonly unknown[];
+  /** The `client` option. */
+  readonly ownClient: Client | undefined;
+  /** The agent's own client, or else the SDK's default. */
   client(): Client;
   /** Whether this is the agent's own client, or one that sends its requests through that in batches. */
   usesClient(client: Client): boolean;
@@ -75,11 +78,22 @@ export function define(options: AgentOptions): Definition {
     needsContext: [options, ...tools].some((owner) => "context" in owner && owner.context),
     systemReadsContext: typeof options.system === "function" && options.system.length > 0,
     trustSettings: trustSettings(options),
+    ownClient: options.client,
     client: () => (client ??= new Anthropic()),
     usesClient: (other) => other === client || (client !== undefined && batchingOf(other)?.client === client),
   };
   assertPrices(definition, "`limits.costUsd`", definition.limits.costUsd);
   return definition;
+}
+
+/** `asTool` adds the definition to a child, since the loop cannot import its type. */
+export interface DefinedChild extends ChildAgent {
+  readonly definition: Definition;
+}
+
+/** The agents that are this agent's tools, each with its tool's name. */
+export function childrenOf({ plan }: Definition): [name: string, child: Definition][] {
+  return [...plan.tools].flatMap(([name, { child }]) => (child ? [[name, (child as DefinedChild).definition]] : []));
 }
 
 function systemOf({ system }: AgentOptions): Definition["system"] {

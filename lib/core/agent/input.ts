@@ -11,7 +11,7 @@ import { type Media, measure } from "../record/size.js";
 import { sourcesIn } from "../record/sources.js";
 import { isSource } from "../record/tool-result.js";
 import type { Definition } from "./definition.js";
-import { BadInput, type Task, userMessage } from "./task.js";
+import { BadInput, userMessage } from "./task.js";
 import type { AnyOptions } from "./types.js";
 
 /** A prompt or a file that is past one of the API's limits. */
@@ -37,11 +37,11 @@ export function assertQuotable({ quotesItsInput }: Definition, messages: readonl
   );
 }
 
-/** Returns the task, or throws if a run of it is sure to fail. */
-export function checkTask(definition: Definition, task: Task, model?: string): Task {
-  assertFilesFit(definition, task.messages, model);
-  assertQuotable(definition, task.messages);
-  return task;
+/** Throws if a run that begins with these messages is sure to fail. */
+export function checkMessages(definition: Definition, messages: readonly Message[], model?: string): void {
+  if (messages.length === 0) return;
+  assertFilesFit(definition, messages, model);
+  assertQuotable(definition, messages);
 }
 
 /** Throws for a follow-up that is sure to fail. A queue's worker does not ask this, since its job is stored already. */
@@ -56,7 +56,7 @@ export function checkFollowUp(definition: Definition, options: Pick<AnyOptions, 
  *
  * @param room How many characters of base64 the attachments may have together.
  */
-export function withFilesThatFit<Content>({ models }: Definition, content: Content, room: number): Content {
+export function withFilesThatFit<Content>({ models }: Definition, content: Content, room: number = Infinity): Content {
   if (!Array.isArray(content)) return content;
   let kept: readonly Media[] = [];
   return content.map((block: Block) => {

@@ -37,6 +37,7 @@ const limits = is.options({
   rejections: is.count(0),
   repeats: is.count(2),
   timeMs: is.amount,
+  stepMs: is.amount,
   tokens: is.amount,
   costUsd: is.amount,
 });

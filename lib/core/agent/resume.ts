@@ -1,31 +1,33 @@
 // From a stored record back to a result, or to a state that the loop can go on with.
 
-import { deepCopy, deepFreeze } from "../base/json.js";
+import { deepCopy } from "../base/json.js";
 import { assert } from "../base/misuse.js";
 import { checkOptions } from "../base/options.js";
-import { messageOf } from "../base/text.js";
+import { onAbort, setTimer } from "../base/waiting.js";
 import { continuedState, followUpState } from "../loop/continuation.js";
 import { runLoop } from "../loop/loop.js";
 import { emitter } from "../loop/session/events.js";
 import type { Launch, Settings } from "../loop/session/session.js";
-import { LostInput } from "../loop/trust/verify.js";
 import { reopened } from "../record/call-state.js";
 import { parseRecord } from "../record/parse.js";
 import { isResult, register } from "../record/results.js";
-import { type Checkpoint, hasAnswer, hasPayload, type Progress, type Run } from "../record/run.js";
+import { type Checkpoint, hasAnswer, hasPayload, type Run } from "../record/run.js";
 import { withApprovalsOfV1 } from "../record/upgrade.js";
 import { totalTokens } from "../record/usage.js";
 import { listIssues, type NewDecision, validateResumeInput } from "./decisions.js";
 import type { Definition } from "./definition.js";
 import { RESUME_INPUT_OPTIONS, RUN_OPTIONS } from "./options.js";
 import { type Mode, toSettings } from "./start.js";
-import { parseInput, type Task, userMessage } from "./task.js";
-import { fromTypedJson } from "./typed-input.js";
+import { storedInput, type Task, userMessage } from "./task.js";
 import type { AnyOptions } from "./types.js";
+
+const CHECK_GRACE_MS = 250;
+const TOO_SLOW =
+  "The run was halted while a schema or a `toModel` was still at work. Nothing has changed. Resume it again.";
 
 /** Parses a stored result's payload again, so that it has the schema's output type. */
 export async function restore({ plan }: Definition, run: Run): Promise<Run> {
-  if (!hasPayload(run)) return register(deepFreeze(run), plan);
+  if (!hasPayload(run)) return register(run, plan);
   assert(
     plan.finish,
     "This result has a payload, and this agent has no `finish` schema to read it with. Use parseRun().",
@@ -39,7 +41,7 @@ export async function restore({ plan }: Definition, run: Run): Promise<Run> {
   );
   // A record from before the agent voted must fail every threshold, and not pass as `undefined`.
   const unvoted = plan.vote && { confidence: run.confidence ?? 0, votes: run.votes ?? [] };
-  return register(deepFreeze({ ...run, ...unvoted, payload: deepCopy(checked.value) }), plan);
+  return register({ ...run, ...unvoted, payload: deepCopy(checked.value) }, plan);
 }
 
 /** @param task The run's input, for a caller that still has it. */
@@ -52,29 +54,46 @@ export async function resume(
 ): Promise<Run> {
   checkOptions("resume()", options, { ...RUN_OPTIONS, ...RESUME_INPUT_OPTIONS });
   const record = reopened(parseRecord(from));
-  const decisions = await validateResumeInput(definition.plan, record, options);
+  const decisions = await inTime(definition, options, validateResumeInput(definition.plan, record, options));
   if (options.message !== undefined || !("stop" in record) || !hasAnswer(record))
-    return runLoop(await prepareResume(definition, record, decisions, options, mode, task));
+    return runLoop(prepareResume(definition, record, decisions, options, mode, task));
 
-  const run = isResult(from, definition.plan) ? from : await restore(definition, record);
+  const run = isResult(from, definition.plan) ? from : await inTime(definition, options, restore(definition, record));
   if (mode.streaming)
     emitter({ onEvent: options.onEvent, events: options.events })({ type: "stop", stop: run.stop, run });
   return run;
 }
 
+/**
+ * A schema may hang while it checks a decision or a stored payload. No run has begun then that could end with a stop, so
+ * this rejects, and the record is unchanged. A quick check outlasts an abort, so that its decision is still stored.
+ */
+async function inTime<T>({ limits }: Definition, options: AnyOptions, checking: Promise<T>): Promise<T> {
+  const cancels: (() => void)[] = [];
+  const late = new Promise<never>((_, reject) => {
+    const giveUp = (): unknown => cancels.push(setTimer(CHECK_GRACE_MS, () => reject(new Error(TOO_SLOW))));
+    cancels.push(onAbort(options.signal, giveUp), setTimer(options.limits?.timeMs ?? limits.timeMs, giveUp));
+  });
+  try {
+    return await Promise.race([checking, late]);
+  } finally {
+    for (const cancel of cancels) cancel();
+  }
+}
+
 /** Builds the state that holds the message or the decisions, which have been checked. */
-export async function prepareResume(
+export function prepareResume(
   definition: Definition,
   stored: Checkpoint,
   decisions: readonly NewDecision[],
   options: AnyOptions,
   mode: Mode,
   task?: Task,
-): Promise<Launch> {
+): Launch {
   const { plan } = definition;
   const record = reopened(withApprovalsOfV1(stored, (name) => plan.tools.get(name)?.needsApproval === true));
   assertSystemHasContext(definition, record, options);
-  const input = task ? task.input : await inputOf(definition, record);
+  const input = task?.input ?? storedInput(definition, record);
   const settings = toSettings(definition, options, mode, input, record.progress.own);
   const message = options.message === undefined ? undefined : userMessage(options.message, "`message`");
   if (!message) assertPriced(record, settings);
@@ -103,17 +122,4 @@ function assertPriced({ costUsd, turns, model }: Checkpoint, { limits }: Setting
     costUsd !== undefined || !lacksPrice || !Number.isFinite(limits.costUsd),
     `\`limits.costUsd\` needs the price of ${model}, which this run did not have when it began.`,
   );
-}
-
-/** An input that no longer parses, such as an instance of a class, fails only a `verify` that reads it. */
-export async function inputOf(
-  { input: schema, plan }: Definition,
-  { input, messages, progress }: Pick<Checkpoint, "input" | "messages"> & { progress: Partial<Progress> },
-): Promise<unknown> {
-  if (!plan.verify) return undefined;
-  if (!schema) return input ?? deepFreeze(messages.slice(0, progress.inputMessages));
-  const fix =
-    "A resumed run has its input as it was stored, and a function or an instance of your own class cannot be.";
-  const given = progress.typedInput === undefined ? deepCopy(input) : fromTypedJson(progress.typedInput);
-  return parseInput(schema, given).catch((thrown) => new LostInput(`${messageOf(thrown)} ${fix}`));
 }

@@ -1,20 +1,21 @@
 // From a caller's options to a run's settings and its start.
 
 import { wellFormed } from "../base/json.js";
-import { assert } from "../base/misuse.js";
 import { checkOptions } from "../base/options.js";
 import { newState } from "../loop/continuation.js";
 import { runLoop } from "../loop/loop.js";
 import { childDriver } from "../loop/session/driver.js";
 import { linkOf, withAncestors } from "../loop/session/parent.js";
 import type { Launch, Settings } from "../loop/session/session.js";
-import { aroundCallOf, IS_OFFLINE, REPLAYS } from "../model/client.js";
+import { aroundCallOf } from "../model/client.js";
 import type { OwnOptions, Run } from "../record/run.js";
+import { clientFor } from "./client.js";
 import { assertContext, type Definition, mergeLimits } from "./definition.js";
+import { checkMessages, withFilesThatFit } from "./input.js";
 import { assertPrices } from "./models.js";
 import { RUN_OPTIONS } from "./options.js";
 import { budgetsOf, ownOptions } from "./own-options.js";
-import type { Task } from "./task.js";
+import { RENDERED, renderPrompt, type Task, userMessage } from "./task.js";
 import type { AnyOptions } from "./types.js";
 
 /** What `stream` and the drivers add to a run, and users cannot. */
@@ -33,7 +34,8 @@ export function prepareStart(
   stored?: OwnOptions,
 ): Launch {
   const { plan } = definition;
-  const { messages, json: input, typedInput } = task;
+  const { messages, json: input } = task;
+  const typedInput = plan.verify || messages.length === 0 ? task.typedInput : undefined;
   const settings = toSettings(definition, options, mode, task.input, stored);
   const inputMessages = !definition.input && input === undefined ? messages.length : undefined;
   const needsContext = (definition.systemReadsContext && options.context !== undefined) || undefined;
@@ -48,7 +50,7 @@ export function toSettings(
   definition: Definition,
   options: AnyOptions,
   mode: Mode,
-  input?: unknown,
+  input: Task["input"] = async () => undefined,
   stored?: OwnOptions,
 ): Settings {
   const { signal, context, system, onEvent, onCheckpoint } = options;
@@ -61,18 +63,19 @@ export function toSettings(
     assertPrices(definition, "The parent's `limits.costUsd`", above.settings.limits.costUsd, model);
   const limits = mergeLimits(definition.limits, { ...options.limits, ...budgetsOf(own) });
   assertPrices(definition, "`limits.costUsd`", limits.costUsd, model);
-  const client = options.client ?? definition.client();
-  // A client that the caller names for this very run is a choice. The agent's own is easy to overlook in a test.
-  assert(
-    options.client || IS_OFFLINE in client || !ancestors.some(({ settings }) => REPLAYS in settings.models[0].client),
-    "The replay has no replies for this child agent, and its own client would call the API. Give it a scripted client.",
-  );
+  const client = clientFor(definition, options.client ?? undefined, parent);
   return {
     models: definition.models.forRun(client, model),
     system: wellFormed(system) ?? definition.system(context),
     limits,
     own,
     input,
+    async renderPrompt(signal) {
+      const content = await renderPrompt(definition, input, { context, signal });
+      const message = userMessage(mode.isMail ? withFilesThatFit(definition, content) : content, RENDERED);
+      if (!mode.isMail) checkMessages(definition, [message], model);
+      return message;
+    },
     context,
     streaming: mode.streaming,
     aroundCall: aroundCallOf(client),

@@ -1,33 +1,44 @@
 // From a caller's input to the messages that a run begins with.
 
-import { deepEqual, formatPath, isObject, isTooDeep, jsonClone, MAX_DEPTH, valueAt } from "../base/json.js";
+import { CallbackError, invokeCallback } from "../base/callback.js";
+import {
+  deepCopy,
+  deepEqual,
+  deepFreeze,
+  formatPath,
+  isObject,
+  isTooDeep,
+  jsonClone,
+  MAX_DEPTH,
+  valueAt,
+} from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { shareClass } from "../base/shared.js";
-import { messageOf } from "../base/text.js";
-import type { Plan } from "../loop/session/plan.js";
-import type { Message } from "../record/run.js";
+import type { Checkpoint, Message, Progress } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { isSource } from "../record/tool-result.js";
 import { validate } from "../schema/source.js";
 import type { Schema } from "../schema/standard.js";
-import { toTypedJson } from "./typed-input.js";
+import { fromTypedJson, toTypedJson } from "./typed-input.js";
 import type { AgentOptions, Content } from "./types.js";
 
-/** An input that has been checked and rendered. */
+/** What a run begins with. */
 export interface Task {
-  messages: Message[];
-  /** What `verify` gets. */
-  input: unknown;
+  /** Empty if the agent's `prompt` has yet to render the input. */
+  readonly messages: Message[];
+  /** What `prompt` and `verify` get. It rejects with `BadInput` if the input fails the agent's schema. */
+  input(): Promise<unknown>;
   /** What is stored. */
-  json: unknown;
-  /** Stored too, if `verify` may read something that JSON loses. */
-  typedInput?: string | undefined;
+  readonly json: unknown;
+  /** Stored too, if JSON loses something of the input. */
+  readonly typedInput?: string | undefined;
 }
 
 /** The part of an agent's definition that says what its input is. */
-export interface Prompting extends Pick<AgentOptions, "input" | "prompt"> {
-  readonly plan: Pick<Plan, "verify">;
-}
+export type Prompting = Pick<AgentOptions, "input" | "prompt">;
+
+/** What an error calls the content that a prompt has given. */
+export const RENDERED = "What `prompt` renders";
 
 /** An input that the agent cannot take. */
 export class BadInput extends Misuse {
@@ -38,18 +49,24 @@ export class BadInput extends Misuse {
   override readonly code = "invalid_input";
 }
 
-/** `content` stands in for what the agent's own `prompt` would render. */
-export async function toTask(definition: Prompting, input: unknown, content?: Content): Promise<Task> {
-  if (definition.input) {
+/**
+ * It runs none of the user's code, since that may be slow, and must be able to meet the run's deadline.
+ *
+ * @param content Stands in for what the agent's own `prompt` would render.
+ */
+export function toTask({ input: schema }: Prompting, input: unknown, content?: Content): Task {
+  if (schema) {
     const json = asJson(input);
-    const typedInput = definition.plan.verify && !deepEqual(json, input) ? toTypedJson(input) : undefined;
-    return { ...(await renderTask(definition, await parseInput(definition.input, input), json, content)), typedInput };
+    const messages = content === undefined ? [] : [userMessage(content, RENDERED)];
+    const typedInput = deepEqual(json, input) ? undefined : toTypedJson(input);
+    return { messages, input: once(() => parseInput(schema, input)), json, typedInput };
   }
   if (typeof content === "object") {
-    const messages = [userMessage(content, "What `prompt` renders")];
-    return { messages, input: messages, json: undefined };
+    const messages = [userMessage(content, RENDERED)];
+    return { messages, input: async () => messages, json: undefined };
   }
-  if (typeof input === "string") return { messages: [userMessage(input, "The input")], input, json: input };
+  if (typeof input === "string")
+    return { messages: [userMessage(input, "The input")], input: async () => input, json: input };
   const isMessage = (message: unknown): boolean =>
     isObject(message) && typeof message.role === "string" && Boolean(message.content) && isContent(message.content);
   const isConversation = Array.isArray(input) && input.every(isMessage);
@@ -60,23 +77,47 @@ export async function toTask(definition: Prompting, input: unknown, content?: Co
   const messages = sendable(jsonClone(input) as Message[]);
   if (messages.at(-1)?.role === "assistant" || messages.length === 0)
     throw new BadInput("The list of messages must end with a user message that is not empty.");
-  return { messages, input, json: undefined };
+  return { messages, input: async () => input, json: undefined };
 }
 
-/** For an input that has passed the agent's `input` schema. `value` is that schema's output, and `json` its input. */
-export async function renderTask(
-  { prompt }: Prompting,
-  value: unknown,
-  json: unknown,
-  content?: Content,
-): Promise<Task> {
-  return { messages: [userMessage(content ?? (await prompt?.(value)), "What `prompt` renders")], input: value, json };
+/** The input of a stored run. One that no longer parses, such as an instance of a class, fails only code that reads it. */
+export function storedInput(
+  { input: schema }: Prompting,
+  { input, messages, progress }: Pick<Checkpoint, "input" | "messages"> & { progress: Partial<Progress> },
+): Task["input"] {
+  if (!schema) return async () => input ?? deepFreeze(messages.slice(0, progress.inputMessages));
+  return once(async () => {
+    const given = progress.typedInput === undefined ? deepCopy(input) : fromTypedJson(progress.typedInput, input);
+    return parseInput(schema, given).catch((cause) => {
+      if (!(cause instanceof BadInput)) throw cause;
+      const why =
+        "A stored run has its input as it was stored, and a function or an instance of your own class cannot be.";
+      throw new CallbackError("The stored input", { cause: new Error(`${cause.message} ${why}`) });
+    });
+  });
 }
 
-export async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
-  const result = await validate(schema, input).catch((thrown) => ({
-    errors: [{ path: [], message: messageOf(thrown) }],
-  }));
+/** An agent without a `prompt` is shown the input as JSON. That happens when it is given another agent's conversation. */
+export async function renderPrompt(
+  { prompt = (value) => JSON.stringify(value) }: Prompting,
+  input: Task["input"],
+  { context, signal = new AbortController().signal }: { context: unknown; signal: AbortSignal | undefined },
+): Promise<Content> {
+  const value = await input();
+  try {
+    return await prompt(value, { context, signal });
+  } catch (cause) {
+    throw cause instanceof BadInput ? cause : new CallbackError("prompt", { cause });
+  }
+}
+
+function once<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => (made ??= make());
+}
+
+async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
+  const result = await invokeCallback("The `input` schema", () => validate(schema, input));
   if (!result.errors) return result.value;
   const faults = result.errors.slice(0, 5).map(({ path, message }) => {
     if (path.length === 0) return message;
@@ -89,7 +130,7 @@ function asJson(input: unknown): unknown {
   try {
     return jsonClone(input);
   } catch {
-    // Such an input still runs; only a `verify` that reads it after a resume fails.
+    // Such an input still runs. Only code that reads it after a resume fails.
     return undefined;
   }
 }

@@ -54,6 +54,15 @@ export interface Tool<Name extends string = string, S extends Schema = Schema, R
   readonly needsApproval?: boolean | ApprovalRule<OutputOf<S>, Context>;
 }
 
+/** A `Tool` whose callbacks are properties, so that TypeScript refuses one that asks for a field which the schema lacks. */
+interface ToolOptions<Name extends string, S extends Schema, Result, Context> extends Tool<Name, S, Result, Context> {
+  run: (input: NoInfer<OutputOf<S>>, about: ToolContext<Context>) => Result | Promise<Result>;
+  toModel?: (result: NoInfer<Result>) => unknown;
+  readonly needsApproval?:
+    | boolean
+    | ((input: NoInfer<OutputOf<S>>, about: Omit<ToolContext<Context>, "signal">) => boolean | Promise<boolean>);
+}
+
 // The rule is declared as a method. TypeScript compares a method's parameters loosely, so any tool fits the plain
 // `Tool` type.
 type ApprovalRule<Input, Context> = {
@@ -113,7 +122,7 @@ export function tool<const Name extends string, S extends Schema, Result = unkno
  * });
  */
 export function tool<const Name extends string, S extends Schema, Result, Context = unknown>(
-  options: Tool<Name, S, Result, Context>,
+  options: ToolOptions<Name, S, Result, Context>,
 ): Tool<Name, S, Result, Context>;
 export function tool(options: Tool | ExternalTool): Tool | ExternalTool {
   const definition = Object.freeze({ ...options });

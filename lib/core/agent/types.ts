@@ -1,5 +1,5 @@
 import type Anthropic from "@anthropic-ai/sdk";
-import type { EventSet, RunEvent } from "../loop/session/events.js";
+import type { AnyEvent, EventSet, RunEvent } from "../loop/session/events.js";
 import type { Evidence, Limits, ToolContext } from "../loop/session/plan.js";
 import type { Params } from "../model/anthropic/request.js";
 import type { Client, OtherApiClient } from "../model/client.js";
@@ -53,7 +53,10 @@ type Fallback<C> = {
 );
 
 type FieldOf<P> = unknown extends P ? string : P extends unknown ? keyof P & string : never;
-type VoteBy<P> = FieldOf<P> | readonly FieldOf<P>[] | { by(payload: P): unknown }["by"];
+type VoteBy<P> = FieldOf<P> | readonly FieldOf<P>[] | ((payload: P) => unknown);
+
+// Callbacks are declared as properties, and not as methods. TypeScript compares a method's parameters loosely, so it would
+// let a callback ask for a field that its schema lacks.
 
 /** The options of `defineAgent`. */
 export interface AgentOptions<
@@ -76,13 +79,16 @@ export interface AgentOptions<
    */
   fallback?: readonly (Anthropic.Model | Fallback<NoInfer<C>>)[] | undefined;
   /** The system prompt, or a function that makes it from the run's `context`. */
-  system?: System | { render(about: { context: ContextOf<Context, Tools> }): System }["render"] | undefined;
+  system?: System | ((about: { context: ContextOf<Context, Tools> }) => System) | undefined;
   /** Your tools, and the API's server tools. */
   tools?: Tools;
   /** With `prompt`: the agent takes this schema's value instead of text. */
   input?: Input;
-  /** Renders the `input` value. The model sees nothing else of it. It may be async. */
-  prompt?(input: OutputOf<Input>): Content | Promise<Content>;
+  /** Renders the `input` value. The model sees nothing else of it. It may be async, and `signal` aborts with the run. */
+  prompt?: (
+    input: NoInfer<OutputOf<Input>>,
+    about: { readonly context: ContextOf<Context, Tools>; readonly signal: AbortSignal },
+  ) => Content | Promise<Content>;
   /** From `contextOf`. Every run must then be given that context. */
   context?: ContextType<Context>;
   /** The schema of the result. Without it the agent is a plain one, and ends on `end_turn` with text. */
@@ -116,15 +122,15 @@ export interface AgentOptions<
    * Checks a payload against what was really done. Return a string, which the model reads, or `false` to reject it.
    * This is the defence against a false `resolved`, and against a tool result that tells the model to finish.
    */
-  verify?(
-    payload: OutputOf<Finish>,
+  verify?: (
+    payload: NoInfer<OutputOf<Finish>>,
     evidence: Evidence<
       CallOf<Tools[number]>,
       Input extends Schema ? OutputOf<Input> : Conversation,
       ContextOf<Context, Tools>
     >,
     // biome-ignore lint/suspicious/noConfusingVoidType: a `verify` that returns nothing accepts
-  ): Objection | void | Promise<Objection | void>;
+  ) => Objection | void | Promise<Objection | void>;
   /**
    * Paths of text fields, such as `"evidence"` or `"items.*.source"`, that must quote the user's messages or a tool's
    * result, in whole words. A payload with a quote that is not there goes back to the model.
@@ -174,7 +180,7 @@ export interface AgentOptions<
   params?: ParamsOf<NoInfer<C>> | undefined;
 }
 
-interface CommonRunOptions<P, C extends Call, Events extends EventSet> {
+interface CommonRunOptions<P, C extends Call, Events extends EventSet, Draft> {
   /** Ends the run at once with `interrupted`. */
   signal?: AbortSignal | undefined;
   /** Merged over the agent's, key by key. `costUsd` and `tokens` hold until a resume gives others. */
@@ -190,11 +196,11 @@ interface CommonRunOptions<P, C extends Call, Events extends EventSet> {
   /** Your own tags, stored with the run. */
   labels?: Checkpoint["labels"] | undefined;
   /** Called with each event. It is not awaited, and a throw does no harm. */
-  onEvent?(event: RunEvent<P, C, NoInfer<Events>>): unknown;
+  onEvent?: (event: RunEvent<P, C, NoInfer<Events>, unknown, Draft>) => unknown;
   /** `"all"` adds the events `thinking`, `server_tool`, `fallback` and `compacted`, and types `tool_call` by its tool. */
   events?: Events;
   /** Awaited after each reply, before each tool starts and after each result. A throw ends the run. */
-  onCheckpoint?(checkpoint: Checkpoint<C>): unknown;
+  onCheckpoint?: (checkpoint: Checkpoint<C>) => unknown;
   /** The second argument of a tool or of `verify`. This run then shares that run's signal and budgets, and counts in its cost. */
   parent?: ToolContext | Evidence | undefined;
 }
@@ -205,7 +211,8 @@ export type RunOptions<
   Context = unknown,
   C extends Call = Call,
   Events extends EventSet = undefined,
-> = CommonRunOptions<P, C, Events> & Given<Context>;
+  Draft = unknown,
+> = CommonRunOptions<P, C, Events, Draft> & Given<Context>;
 
 export type Given<Context> = unknown extends Context
   ? {
@@ -223,16 +230,20 @@ export type ResumeOptions<
   Context = unknown,
   C extends Call = Call,
   Events extends EventSet = undefined,
-> = RunOptions<P, Context, C, Events> & {
+  Draft = unknown,
+> = RunOptions<P, Context, C, Events, Draft> & {
   /** The person's next message. It starts a new run, with a new id and fresh limits, on the same history. */
   message?: Content | undefined;
   /** Decisions on `pending` calls, by call id. */
-  approvals?: Readonly<Record<string, Approval<EditOf<C>>>> | undefined;
+  approvals?: Readonly<Record<string, ApprovalWith<EditOf<C>>>> | undefined;
   /** The results of `pending` calls that have `needs`, by call id. */
   results?: Readonly<Record<string, unknown>> | undefined;
   /** Who gave these `approvals` or `results`. It is kept on each of those calls. */
   decidedBy?: string | undefined;
 };
+
+/** An edit is left unchecked if there is no tool to check it against. That lets one agent's type pass for a wider one. */
+type ApprovalWith<Edit> = unknown extends Edit ? Approval : [Edit] extends [never] ? Approval : Approval<Edit>;
 
 /** A call's id does not say which tool it is for, so an edit may be the input of any tool, a child agent's too. */
 type EditOf<C extends Call> =
@@ -240,14 +251,22 @@ type EditOf<C extends Call> =
   | ChildInput<NonNullable<Run<unknown, C>["pending"]>[number]>;
 type ChildInput<Pending> = Pending extends { readonly via: unknown; readonly input: infer Input } ? Input : never;
 
-/** The options of any run, as finial reads them. */
-export type AnyOptions = ResumeOptions<unknown, unknown, Call, EventSet>;
+/** The options of any run, as finial reads them. `onEvent` is a method here, so that a listener to fewer events fits. */
+export type AnyOptions = Omit<ResumeOptions<unknown, unknown, Call, EventSet>, "onEvent"> & {
+  onEvent?(event: AnyEvent): unknown;
+};
 
-export type Rest<Context, Options> = unknown extends Context ? [options?: Options] : [options: Options];
+/** Options may be left out unless there is a context. They can always be given, also where `Context` is still generic. */
+export type Rest<Context, Options> = [options: Options] | (unknown extends Context ? [options?: Options] : never);
 
 /** A run's events as they happen. Breaking out of the iteration interrupts the run. */
-export interface RunStream<P = unknown, C extends Call = Call, Events extends EventSet = undefined, V = unknown>
-  extends AsyncIterable<RunEvent<P, C, Events, V>> {
+export interface RunStream<
+  P = unknown,
+  C extends Call = Call,
+  Events extends EventSet = undefined,
+  V = unknown,
+  Draft = unknown,
+> extends AsyncIterable<RunEvent<P, C, Events, V, Draft>> {
   /** Settles whether or not anyone iterates. */
   readonly result: Promise<Run<P, C, V>>;
 }
@@ -257,6 +276,7 @@ export interface RunStream<P = unknown, C extends Call = Call, Events extends Ev
  *
  * @typeParam Value What `invoke` resolves to: the payload `P`, or for a plain agent its text.
  * @typeParam V What a finished run has besides: `confidence` and `votes`, if the agent votes.
+ * @typeParam Draft What a `partial_payload` event holds.
  */
 export interface Agent<
   P = unknown,
@@ -265,11 +285,14 @@ export interface Agent<
   C extends Call = Call,
   Value = P,
   V = unknown,
+  Draft = unknown,
 > {
+  /** Never set. It keeps an agent from passing for one that takes any input, or that needs no context. */
+  readonly "~needs"?: (input: Input, context: Context) => void;
   /** Runs to a named stop. It resolves for every stop, and rejects only for misuse. */
   run<E extends EventSet = undefined>(
     input: Input,
-    ...options: Rest<Context, RunOptions<P, Context, C, E>>
+    ...options: Rest<Context, RunOptions<P, Context, C, E, Draft>>
   ): Promise<Run<P, C, V>>;
   /**
    * Calls the agent like a function. It resolves to the payload, or for a plain agent to its text.
@@ -277,23 +300,23 @@ export interface Agent<
    */
   invoke<E extends EventSet = undefined>(
     input: Input,
-    ...options: Rest<Context, RunOptions<P, Context, C, E>>
+    ...options: Rest<Context, RunOptions<P, Context, C, E, Draft>>
   ): Promise<Value>;
   /** The same run as `run`, over a streamed connection, with its events. */
   stream<E extends EventSet = undefined>(
     input: Input,
-    ...options: Rest<Context, RunOptions<P, Context, C, E>>
-  ): RunStream<P, C, E, V>;
+    ...options: Rest<Context, RunOptions<P, Context, C, E, Draft>>
+  ): RunStream<P, C, E, V, Draft>;
   /** Continues from a checkpoint or a result, also one that another process stored as JSON. */
   resume<E extends EventSet = undefined>(
     from: Checkpoint | string,
-    ...options: Rest<Context, ResumeOptions<P, Context, C, E>>
+    ...options: Rest<Context, ResumeOptions<P, Context, C, E, Draft>>
   ): Promise<Run<P, C, V>>;
   /** The same as `resume`, over a streamed connection, with its events. */
   resumeStream<E extends EventSet = undefined>(
     from: Checkpoint | string,
-    ...options: Rest<Context, ResumeOptions<P, Context, C, E>>
-  ): RunStream<P, C, E, V>;
+    ...options: Rest<Context, ResumeOptions<P, Context, C, E, Draft>>
+  ): RunStream<P, C, E, V, Draft>;
   /**
    * Restores a stored result, parsing its payload anew with the agent's schema. `verify` does not run again.
    * @throws If the record is damaged, or its payload no longer fits.
@@ -316,6 +339,19 @@ export interface Agent<
     C
   >;
 }
+
+/** The type for a table of agents that differ. An input and a context are then checked only when the agent runs. */
+// biome-ignore lint/suspicious/noExplicitAny: with `unknown` no agent would fit, and with `never` none could be run
+export type AnyAgent = Agent<unknown, any, any>;
+
+/** A value of which any part, at any depth, may still be missing. A text may be cut short, so an enum is any string. */
+export type DeepPartial<T> = T extends string
+  ? string
+  : T extends readonly (infer Item)[]
+    ? DeepPartial<Item>[]
+    : T extends object
+      ? { [K in keyof T]?: DeepPartial<T[K]> }
+      : T;
 
 /** A tool made by `agent.asTool`. */
 export interface AgentTool<

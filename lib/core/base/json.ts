@@ -21,7 +21,7 @@ export function stringOf(value: unknown): string {
 }
 
 /** A list or an object literal, as opposed to a scalar or an instance of some class. */
-function isPlainData(value: unknown): value is JsonObject {
+export function isPlainData(value: unknown): value is JsonObject {
   if (typeof value !== "object" || value === null) return false;
   return Array.isArray(value) || isLiteral(value);
 }

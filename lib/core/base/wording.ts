@@ -39,7 +39,6 @@ export const issues = {
   aliased: (alias: string): string => `this field is called \`${alias}\``,
   notMultiple: (step: number): string => `must be multiple of ${step}`,
   tooDeep: (limit: number): string => `nested more than ${limit} levels deep; send a flatter value`,
-  threw: (message: string): string => `could not be read: ${message}`,
 };
 
 export const slips = {

@@ -173,7 +173,8 @@ export function followUpState(
     },
     plan.finishName,
   );
-  if (!mustWait) state.addHeldMessages();
+  // If the earlier run ended before its prompt was rendered, the loop renders that first.
+  if (!mustWait && messages.length > 0) state.addHeldMessages();
   return state;
 }
 

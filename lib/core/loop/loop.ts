@@ -1,3 +1,4 @@
+import { CallbackError } from "../base/callback.js";
 import { toRunError } from "../model/failure.js";
 import { register } from "../record/results.js";
 import type { Ending, Open, Run } from "../record/run.js";
@@ -5,9 +6,9 @@ import { actOnCalls } from "./calls/calls.js";
 import { isSummaryDue, possibleCuts, summaryRequest } from "./recovery/compaction.js";
 import { concludeVote, type Recovery, recover } from "./recovery/recovery.js";
 import { toResult } from "./result.js";
-import { CallbackError, ChildStopped } from "./session/callback.js";
 import { checkLimits } from "./session/limits.js";
 import { modelOf } from "./session/models.js";
+import { ChildStopped } from "./session/parent.js";
 import { type Launch, openSession, type Session } from "./session/session.js";
 import { traceRun } from "./session/tracing.js";
 import { ask } from "./step/ask.js";
@@ -32,8 +33,11 @@ export function runLoop(launch: Launch): Promise<Run> {
 
 /** Acts on the reply that is open, or else asks for the next. Whatever goes wrong is handed to `recover`. */
 async function loop(session: Session): Promise<void> {
-  const { state, halting, checkpointer } = session;
-  const { turns, progress } = state.current;
+  const { state, settings, halting, checkpointer } = session;
+  const { messages, turns, progress } = state.current;
+  // The prompt is rendered inside the run, so that a deadline or an abort can end a slow one, and `resume` can repeat it.
+  if (messages.length === 0)
+    state.begin(await settings.renderPrompt(halting.signal), session.plan.verify !== undefined);
   // Until a follow-up is stored, a crash would leave only the answer to the message before it.
   if (progress.followUp !== undefined && turns.length === 0) await checkpointer.save();
   let recovery: Recovery = {};
@@ -83,5 +87,5 @@ function endingOf(session: Session, thrown: unknown): Ending {
   if (thrown instanceof ChildStopped) return thrown.ending;
   if (!(thrown instanceof CallbackError)) throw thrown;
   const { name, message, retryable } = toRunError(thrown.cause, thrown.retryable, modelOf(session).client);
-  return { stop: "callback_error", error: { name, message: `${thrown.message}: ${message}`, retryable } };
+  return { stop: "callback_error", error: { name, message: `${thrown.callback}: ${message}`, retryable } };
 }

@@ -1,6 +1,7 @@
 // From the state of a run that has ended to its result.
 
-import { deepFreeze, withoutUndefined } from "../base/json.js";
+import { withoutUndefined } from "../base/json.js";
+import { withTimeout } from "../base/waiting.js";
 import { type CallState, callStates, isApproved, openCallsOf } from "../record/call-state.js";
 import type { Ending, Handover, Progress, Run } from "../record/run.js";
 import { handoverWithValidPayload } from "./recovery/fallback.js";
@@ -9,7 +10,10 @@ import type { Session } from "./session/session.js";
 import { RunState } from "./session/state.js";
 import { withPayload } from "./trust/payload.js";
 
-/** The frozen result, with a history that can be sent again. */
+/** The run has ended already, so a schema that parses an earlier payload again gets only this long. */
+const PARSE_MS = 1000;
+
+/** The result, with a history that can be sent again. */
 export async function toResult(session: Session): Promise<Run> {
   const { plan, state } = session;
   const stopped = state.ending;
@@ -33,7 +37,7 @@ export async function toResult(session: Session): Promise<Run> {
   const outcome = withEarlierOutput(after ? afterFinalCall(after, ending) : ending, checkpoint.progress);
   const progress = withoutUndefined({ ...progressToResume(checkpoint.progress, ending), unfinished });
   // Each stop is built with the fields that its member of `Run` requires. The stored format's tests hold it to that.
-  return deepFreeze({ ...checkpoint, progress, ...withoutUndefined(outcome) }) as Run;
+  return { ...checkpoint, progress, ...withoutUndefined(outcome) } as Run;
 }
 
 /** Whether closing the call for good would lose an open question, an approval, or a child agent's work. */
@@ -60,7 +64,7 @@ async function restoreEarlierPayload(
   const isPaused = stop === "needs_approval" || (stop === "interrupted" && session.settings.driver !== undefined);
   const index = stop === "finish" || isPaused ? undefined : handoverWithValidPayload(closing.current);
   const handover = closing.current.progress.handovers?.[index ?? -1];
-  const ending = handover && (await withPayload(session.plan, handover.ending));
+  const ending = handover && (await withTimeout(PARSE_MS, withPayload(session.plan, handover.ending)).catch(() => {}));
   if (index === undefined || !handover?.withdrawn || !ending) return undefined;
   closing.takeBack(index);
   closing.restoreAnswer(handover.withdrawn);

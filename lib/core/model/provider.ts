@@ -21,6 +21,8 @@ export interface Prompt {
   readonly isFinalCall: boolean;
   /** Keeps the tools, to which the conversation refers, but lets the model call none. */
   readonly forbidsCalls?: boolean;
+  /** The tool whose input is shown as it arrives. An API that would hold that input back is asked not to. */
+  readonly streamedTool: string | undefined;
   /** The JSON Schema that the reply's text must follow. */
   readonly format: JsonObject | undefined;
   readonly messages: readonly Message[];

@@ -1,6 +1,8 @@
 // The stored format as Zod schemas: they check what is read back, and `schemas/` is generated from them.
 
+// A bundler keeps all of Zod, with every locale, if `z` is ever used as a value. So only its members are used here.
 import * as z from "zod/v4-mini";
+import { array, optional, string } from "zod/v4-mini";
 import type { Repair } from "../schema/standard.js";
 import {
   type Block,
@@ -37,7 +39,6 @@ export interface Formats {
 
 /** The schemas are built on first use, so that importing finial stays quick for a program that reads no record. */
 export function defineFormats(): Formats {
-  const { optional, array, string } = z;
   const amount = z.number().check(z.gte(0));
   const count = z.int().check(z.gte(0));
   const json: z.ZodMiniType<unknown> = z.union([
@@ -163,7 +164,7 @@ export function defineFormats(): Formats {
     startedAt: string(),
     fingerprint: string(),
     input: optional(json),
-    messages: messages.check(z.minLength(1)),
+    messages,
     steps: count,
     usage,
     costUsd: optional(amount),

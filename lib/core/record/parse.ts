@@ -62,6 +62,10 @@ function checkRecord(stored: unknown): Checkpoint | Run {
   }
   // This returns the record itself, because the parser's copy lacks any fields that the caller stored beside ours.
   const checked = record as Checkpoint | Run;
+  assert(
+    checked.messages.length > 0 || (checked.turns.length === 0 && checked.calls.length === 0),
+    "This record is damaged: it has replies, but `messages` is empty.",
+  );
   const ids = openCallsOf(checked)?.calls.map(({ id }) => id);
   const usedIds = toolUses(blocksOf(checked.messages.at(-1))).map(({ id }) => id);
   assert(

@@ -367,7 +367,7 @@ export interface Progress extends ModelCounters {
   inputMessages?: number | undefined;
   /** Set if the system prompt was made from the run's context, so that `resume` must be given one too. */
   needsContext?: true | undefined;
-  /** The input with its types, as `devalue` writes it. Set if `verify` may read something that JSON loses, like a date. */
+  /** The input with its types, as `devalue` writes it. Set if JSON loses something that may still be read, like a date. */
   typedInput?: string | undefined;
   own?: OwnOptions | undefined;
   /** The index in `messages` of the follow-up that this run answers. */
@@ -409,7 +409,7 @@ export interface Checkpoint<C extends Call = Call> {
   readonly fingerprint: string;
   /** The run's input as JSON, kept for `verify` after a resume. Absent for a list of messages. */
   readonly input?: unknown;
-  /** The conversation. It only grows, and a result's can be sent again. */
+  /** The conversation. It only grows, and a result's can be sent again. It is empty until `prompt` has returned. */
   readonly messages: readonly Message[];
   /** Replies received, discarded ones and the final call included. */
   readonly steps: number;

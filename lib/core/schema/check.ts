@@ -1,5 +1,6 @@
+import { invokeCallback } from "../base/callback.js";
 import { deepCopy, isObject, isTooDeep, MAX_DEPTH, valueAt } from "../base/json.js";
-import { isBlank, messageOf } from "../base/text.js";
+import { isBlank } from "../base/text.js";
 import { issues as phrases, slips } from "../base/wording.js";
 import { explain } from "./explain.js";
 import type { Flatten } from "./flatten.js";
@@ -13,7 +14,7 @@ import { type Wire, WRAPPER } from "./wire.js";
 import { withClosedUnions } from "./zod-unions.js";
 
 export interface Checker {
-  /** Checks what the model sent. It never throws: an error in a transform is reported as an issue. */
+  /** Checks what the model sent. It rejects with a `CallbackError` if a refinement or a transform throws. */
   check(input: unknown, repair: boolean): Promise<Checked>;
   /** Checks a stored `payloadInput`. It was accepted once, so a number that may have been rounded passes. */
   parseStored(value: unknown): Promise<Checked>;
@@ -88,12 +89,8 @@ export function checker(schema: Schema, wire: Wire, flatten: Flatten): Checker {
     const shadowed = problems.filter(({ kind }) => kind === "shadowed");
     const plain = problems.filter(({ kind }) => kind !== "shadowed");
     const variant = shadowed.length > 0 ? closed : undefined;
-    let result: Validation;
-    try {
-      result = await validateCopy(input, variant?.validate ?? ((value) => validate(schema, value)));
-    } catch (thrown) {
-      result = { errors: [{ path: [], message: phrases.threw(messageOf(thrown)) }] };
-    }
+    const run = variant?.validate ?? ((value: unknown) => validate(schema, value));
+    const result = await invokeCallback("A schema", () => validateCopy(input, run));
     if (!result.errors) {
       const lost = variant?.isExact ? [] : shadowed.filter((found) => isLost(found, input, wrap(result.value)));
       if (lost.length === 0 && !plain.some(({ isFatal }) => isFatal))

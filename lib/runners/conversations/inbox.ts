@@ -2,7 +2,7 @@
 
 import type { Definition } from "../../core/agent/definition.js";
 import { assertFilesFit, withFilesThatFit } from "../../core/agent/input.js";
-import { BadInput, type Task, toTask, userMessage } from "../../core/agent/task.js";
+import { BadInput, storedInput, type Task, toTask, userMessage } from "../../core/agent/task.js";
 import type { Content } from "../../core/agent/types.js";
 import { deepEqual, isTooDeep, MAX_DEPTH } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
@@ -38,23 +38,19 @@ export interface Checked {
 
 export async function checkMessage(definition: Definition, id: string, given: Sending): Promise<Checked> {
   const { input, key } = given;
-  const fitted = <Content>(content: Content): Content => withFilesThatFit(definition, content, MAX_ATTACHMENTS_LENGTH);
   if (input !== undefined) {
-    const { prompt } = definition;
-    const task = await toTask(
-      { ...definition, prompt: prompt && (async (value) => fitted(await prompt(value))) },
-      input,
-    );
+    const task = toTask(definition, input);
     const { messages, json, typedInput } = task;
+    await storedInput(definition, { input: json, messages, progress: { typedInput } })().catch(() => task.input());
     assertFilesFit(definition, messages);
     assert(!isTooDeep(json), `The input nests deeper than ${MAX_DEPTH} levels.`, "invalid_input");
     const start = { earlier: messages.slice(0, -1), json, typedInput };
-    return { received: { message: messages.at(-1)?.content, start, key }, start: task };
+    return { received: { message: messages.at(-1)?.content ?? JSON.stringify(json), start, key }, start: task };
   }
-  const message = fitted(given.message);
+  const message = withFilesThatFit(definition, given.message, MAX_ATTACHMENTS_LENGTH);
   const received = { message: userMessage(message, "`message`").content, key };
   for (const block of Array.isArray(message) ? message : []) checkBlock(block);
-  if (!definition.input) return { received, start: await toTask(definition, message, message) };
+  if (!definition.input) return { received, start: toTask(definition, message, message) };
   const why = `This agent has an \`input\` schema, so conversation ${JSON.stringify(id)} must start with \`input\`, and not with \`message\`.`;
   return { received, start: new BadInput(why) };
 }

@@ -44,11 +44,11 @@ const STORE_METHODS = ["send", "acquire", "claim", "write", "delete", "read", "l
  * await desk.send("T-1", { message: "Please refund B2.", key: emailId });
  * await desk.work({ onResult: ({ id, run, key }) => reply(id, run, key), signal });
  */
-export function conversations<P, Input, Context, C extends Call, V>(
-  agent: Pick<Agent<P, Input, Context, C, P, V>, "run" | "resume" | "parse">,
+export function conversations<P, Input, Context, C extends Call, V, Draft>(
+  agent: Agent<P, Input, Context, C, unknown, V, Draft>,
   store: ConversationStore,
   options?: LeaseOptions,
-): Conversations<P, Input, Context, C, V>;
+): Conversations<P, Input, Context, C, V, Draft>;
 export function conversations(agent: unknown, store: ConversationStore, defaults: LeaseOptions = {}): Conversations {
   const definition = definitionOf(agent, "The first argument of conversations()");
   const missing = STORE_METHODS.find((method) => typeof store?.[method] !== "function");

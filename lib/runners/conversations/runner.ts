@@ -1,9 +1,9 @@
 // Runs a conversation while its lease is held: it starts a run, continues one, or follows one up.
 
 import type { Definition } from "../../core/agent/definition.js";
-import { inputOf, prepareResume, restore } from "../../core/agent/resume.js";
+import { prepareResume, restore } from "../../core/agent/resume.js";
 import { type Mode, prepareStart } from "../../core/agent/start.js";
-import type { Task } from "../../core/agent/task.js";
+import { storedInput, type Task } from "../../core/agent/task.js";
 import type { AnyOptions, Content } from "../../core/agent/types.js";
 import { runLoop } from "../../core/loop/loop.js";
 import type { Driver } from "../../core/loop/session/driver.js";
@@ -70,7 +70,7 @@ export class ConversationRunner {
     await this.#drive(launch);
   }
 
-  #prepare(stored: Checkpoint, message: Content | undefined): Promise<Launch> {
+  #prepare(stored: Checkpoint, message: Content | undefined): Launch {
     const record = { ...stored, progress: { ...stored.progress, own: this.#own() } };
     return prepareResume(this.definition, record, [], { ...this.options, message }, this.#loopMode());
   }
@@ -146,12 +146,12 @@ function toMessage(content: Content): Message {
 }
 
 async function storedTask(definition: Definition, { message, start }: Received & { message: Content }): Promise<Task> {
-  const messages = [...(start?.earlier ?? []), toMessage(message)];
+  const messages = start && definition.input ? [] : [...(start?.earlier ?? []), toMessage(message)];
   const { json, typedInput } = start ?? { json: typeof message === "string" ? message : undefined };
   return {
     messages,
     json,
     typedInput,
-    input: await inputOf(definition, { input: json, messages, progress: { typedInput } }),
+    input: storedInput(definition, { input: json, messages, progress: { typedInput } }),
   };
 }

@@ -1,4 +1,12 @@
-import type { Content, Conversation, Rest, ResumeOptions, RunOptions, RunStream } from "../../core/agent/types.js";
+import type {
+  AnyOptions,
+  Content,
+  Conversation,
+  Rest,
+  ResumeOptions,
+  RunOptions,
+  RunStream,
+} from "../../core/agent/types.js";
 import type { EventSet } from "../../core/loop/session/events.js";
 import type { Call, Checkpoint, Run } from "../../core/record/run.js";
 import type { Deciding } from "./decide.js";
@@ -14,7 +22,8 @@ export type ConversationOptions<
   Context = unknown,
   C extends Call = Call,
   Events extends EventSet = undefined,
-> = ResumeOptions<P, Context, C, Events> &
+  Draft = unknown,
+> = ResumeOptions<P, Context, C, Events, Draft> &
   LeaseOptions &
   Omit<Sending<Input>, "message"> &
   Pick<Deciding, "seen"> & {
@@ -22,7 +31,7 @@ export type ConversationOptions<
     ifWaiting?: "hold" | "cancel" | undefined;
   };
 
-export type Request = ConversationOptions<unknown, unknown, unknown, Call, EventSet>;
+export type Request = Omit<ConversationOptions, "onEvent" | "events" | "input"> & AnyOptions & Sending;
 
 /** The options of `desk.work`: those of a run, and these. */
 type WorkOptions<P, Context, C extends Call, V, Events extends EventSet> = Omit<
@@ -35,7 +44,7 @@ type WorkOptions<P, Context, C extends Call, V, Events extends EventSet> = Omit<
      * Gets each run that ends or begins to wait, at least once and in its conversation's order, unless a caller of
      * `desk.run` got it. `key` is the same on a repeat. If this throws, it is called again later.
      */
-    onResult?(result: { readonly id: string; readonly run: Run<P, C, V>; readonly key: string }): unknown;
+    onResult?: (result: { readonly id: string; readonly run: Run<P, C, V>; readonly key: string }) => unknown;
     /** Hears of what the worker will try again, such as a failure of the store or of `onResult`. By default it is logged. */
     onError?(error: unknown, id: string | undefined): unknown;
     /** Stops the worker. Requests and tools that are underway get three seconds to end. */
@@ -56,7 +65,8 @@ type WorkContext<Context> = {
     | (unknown extends Context ? NonNullable<unknown> | null | undefined : Context);
 };
 
-export type AnyWorkOptions = WorkOptions<unknown, unknown, Call, unknown, EventSet>;
+export type AnyWorkOptions = Omit<WorkOptions<unknown, unknown, Call, unknown, EventSet>, "onEvent"> &
+  Pick<AnyOptions, "onEvent">;
 
 /** A conversation as it is stored now. Narrow it on `state`. */
 export type StoredConversation<P = unknown, C extends Call = Call, V = unknown> = {
@@ -70,7 +80,14 @@ export type StoredConversation<P = unknown, C extends Call = Call, V = unknown> 
 );
 
 /** An agent's conversations in a store, from `conversations`. */
-export interface Conversations<P = unknown, Input = unknown, Context = unknown, C extends Call = Call, V = unknown> {
+export interface Conversations<
+  P = unknown,
+  Input = unknown,
+  Context = unknown,
+  C extends Call = Call,
+  V = unknown,
+  Draft = unknown,
+> {
   /**
    * Stores a message for `work` to answer, in any state and without waiting for a run. `duplicate` says that its `key`
    * has come before, and that nothing was stored.
@@ -101,13 +118,13 @@ export interface Conversations<P = unknown, Input = unknown, Context = unknown, 
    */
   run<E extends EventSet = undefined>(
     id: string,
-    ...options: Rest<Context, ConversationOptions<P, Input, Context, C, E>>
+    ...options: Rest<Context, ConversationOptions<P, Input, Context, C, E, Draft>>
   ): Promise<Run<P, C, V>>;
   /** The same as `run`, over a streamed connection, with its events. */
   stream<E extends EventSet = undefined>(
     id: string,
-    ...options: Rest<Context, ConversationOptions<P, Input, Context, C, E>>
-  ): RunStream<P, C, E, V>;
+    ...options: Rest<Context, ConversationOptions<P, Input, Context, C, E, Draft>>
+  ): RunStream<P, C, E, V, Draft>;
   /** Reads a conversation without waiting for a process that is running it. Undefined if there is none. */
   get(id: string): Promise<StoredConversation<P, C, V> | undefined>;
   /** The conversations in this state, or all of them, ordered by id. It reads them a page at a time. */

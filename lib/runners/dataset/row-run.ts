@@ -7,6 +7,7 @@ import type { Task } from "../../core/agent/task.js";
 import { valueAt } from "../../core/base/json.js";
 import { sleep } from "../../core/base/waiting.js";
 import type { Driver, PendingRequest } from "../../core/loop/session/driver.js";
+import { STEP_TIMEOUT } from "../../core/loop/step/timeout.js";
 import { type Batching, batchingOf, type Client } from "../../core/model/client.js";
 import { type Failure, isFailure, type Outcome } from "../../core/model/provider.js";
 import { type CallState, callStates, openCallsOf } from "../../core/record/call-state.js";
@@ -111,7 +112,8 @@ class RowDriver implements Driver {
           if (!outcome.failure) health.onReply();
           return outcome;
         }
-        if (signal?.aborted) return outcome;
+        // `limits.stepMs` covers the retries too, so a request that has used it up is not sent again.
+        if (signal?.aborted || outcome.error.name === STEP_TIMEOUT) return outcome;
         const { kind, error, retryAfterMs } = outcome;
         if (!batching && !isWorthWaitingFor(outcome, limit) && request.hasFallback(outcome)) return outcome;
         if (this.#mustSuspend(outcome, request)) return this.#suspend();

@@ -2,11 +2,13 @@
 
 import type { Definition } from "../../core/agent/definition.js";
 import { assertQuotable } from "../../core/agent/input.js";
-import { BadInput, type Task, toTask } from "../../core/agent/task.js";
+import { BadInput, RENDERED, renderPrompt, type Task, toTask, userMessage } from "../../core/agent/task.js";
 import type { Content } from "../../core/agent/types.js";
+import { CallbackError } from "../../core/base/callback.js";
 import { deepEqual, isObject, valueAt } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
 import { isBlank, messageOf } from "../../core/base/text.js";
+import { withTimeout } from "../../core/base/waiting.js";
 import { blocksOf, withBlocks } from "../../core/record/content.js";
 import type { Block, Message } from "../../core/record/run.js";
 import { toJson } from "../../core/schema/source.js";
@@ -40,9 +42,9 @@ export function columnsOf(
 /** Returns a function that makes a row's task. That throws `BadInput` for a row that the agent or the API cannot take. */
 export function taskMaker(
   definition: Definition,
-  options: Pick<DatasetOptions, "prompt" | "client" | "model">,
+  options: Pick<DatasetOptions, "prompt" | "client" | "model" | "context" | "signal">,
 ): (source: RowSource) => Promise<Task> {
-  const { prompt } = options;
+  const { prompt, context, signal } = options;
   const fields = fieldsOf(definition);
   const checkLimits = limitChecker(definition, options);
   const namesNoColumn = typeof prompt === "string" && placeholdersIn(prompt).length === 0;
@@ -61,6 +63,16 @@ export function taskMaker(
     throw new BadInput(`The prompt is empty, because \`${placeholdersIn(prompt).join("` and `")}\` is.`);
   }
 
+  /** A job renders a prompt before the run starts, because it compares that with the stored one and checks its size. */
+  async function rendered(task: Task): Promise<Task> {
+    await task.input();
+    if (task.messages.length > 0) return task;
+    return {
+      ...task,
+      messages: [userMessage(await renderPrompt(definition, task.input, { context, signal }), RENDERED)],
+    };
+  }
+
   return async ({ row, attachments, isDocument }) => {
     assert(
       attachments || !namesNoColumn,
@@ -71,16 +83,21 @@ export function taskMaker(
       "The rows are objects, but there is no prompt to turn them into text. Give a prompt such as '{text}', or give the agent `input` and `prompt`.",
     );
     const files = isDocument && readsOwnFiles ? [] : ((await attachments?.()) ?? []);
-    let task: Task;
-    try {
+    async function make(): Promise<Task> {
       const content = await contentOf(row, files);
       // For an agent without an `input` schema, a `prompt` function may also return a whole conversation.
       const isConversation = !definition.input && Array.isArray(content) && content.some((item) => item?.role);
       const input = definition.input ? asInput(row, fields) : (content ?? row);
-      task = withFiles(await toTask(definition, input, isConversation ? undefined : content), files);
-    } catch (cause) {
-      throw cause instanceof BadInput ? cause : new BadInput(`The prompt threw: ${messageOf(cause)}`, { cause });
+      return rendered(toTask(definition, input, isConversation ? undefined : content));
     }
+    const task = await withTimeout(definition.limits.timeMs ?? Infinity, make(), signal).then(
+      (made) => withFiles(made, files),
+      (thrown) => {
+        if (thrown instanceof BadInput || signal?.aborted) throw thrown;
+        const cause = thrown instanceof CallbackError ? thrown.cause : thrown;
+        throw new BadInput(`The prompt threw: ${messageOf(cause)}`, { cause });
+      },
+    );
     assertQuotable(definition, task.messages);
     checkLimits(task.messages);
     return task;

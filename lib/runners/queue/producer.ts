@@ -1,7 +1,7 @@
 import { ErrorCode, Queue } from "bullmq";
 import { definitionOf } from "../../core/agent/agent.js";
 import { type ResumeInput, validateResumeInput } from "../../core/agent/decisions.js";
-import { checkFollowUp, checkTask } from "../../core/agent/input.js";
+import { checkFollowUp, checkMessages } from "../../core/agent/input.js";
 import { RESUME_INPUT_OPTIONS, RUN_OPTIONS } from "../../core/agent/options.js";
 import { restore } from "../../core/agent/resume.js";
 import { toTask } from "../../core/agent/task.js";
@@ -121,7 +121,9 @@ export function createProducer(agent: unknown, options: ProducerOptions): Produc
       checkOptions("enqueue()", about, { labels: RUN_OPTIONS.labels, row: is.anything });
       // Validates the input as the worker will see it, after a round trip through JSON.
       const input = jsonClone(given);
-      checkTask(definition, await toTask(definition, input));
+      const task = toTask(definition, input);
+      checkMessages(definition, task.messages);
+      await task.input();
       const data: JobData = { round: 1, version: VERSION, id, input, ...about };
       const backoff = { type: "exponential", delay: FIRST_RETRY_MS, jitter: 0.5 };
       await queue.add("run", data, {

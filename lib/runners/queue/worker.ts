@@ -44,7 +44,7 @@ interface WorkerContext {
  * process.once("SIGTERM", () => worker.close());
  */
 export function createWorker<Input, Context>(
-  agent: Pick<Agent<unknown, Input, Context>, "resume"> & { run(input: Input, ...rest: never): unknown },
+  agent: Agent<unknown, Input, Context>,
   options: WorkerOptions<Input, Context> & (unknown extends Context ? unknown : { context: unknown }),
 ): RunWorker;
 export function createWorker(agent: unknown, options: WorkerOptions): RunWorker {
@@ -148,7 +148,7 @@ async function runJob(self: WorkerContext, job: RunJob): Promise<Run | undefined
   const common = { signal, context, client: options.client };
   const run = state
     ? await resume(definition, state, { ...common, ...order }, { driver })
-    : await start(definition, await toTask(definition, input), { ...common, id, labels }, { driver });
+    : await start(definition, toTask(definition, input), { ...common, id, labels }, { driver });
   // If a checkpoint could not be saved, the job fails and is retried. The run's stop is not stored as its result.
   if (failure) throw failure;
   return hasSuspended || (signal.aborted && isTransient(run)) ? undefined : run;

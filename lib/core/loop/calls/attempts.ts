@@ -5,8 +5,7 @@ import { calling } from "../../base/wording.js";
 import { unknownCall } from "../../record/answers.js";
 import { hasUnusedApproval, isApproved, outcomeQuestion } from "../../record/call-state.js";
 import type { CallOutcome } from "../../record/run.js";
-import { ChildStopped } from "../session/callback.js";
-import { ParentLink } from "../session/parent.js";
+import { ChildStopped, ParentLink } from "../session/parent.js";
 import type { Session } from "../session/session.js";
 import { execute } from "./execute.js";
 import type { ReadyCall } from "./prepare.js";
@@ -25,7 +24,7 @@ export async function runToAnswer(
   const { state, checkpointer, halting } = session;
   const { id } = ready.use;
   state.markInvoked(id);
-  const link = new ParentLink(session, id);
+  const link = new ParentLink(session, id, ready.tool.child !== undefined && ready.tool.timeoutMs === undefined);
   const answer = await execute(link, ready);
   if (link.storesChild) state.releaseChild(id, answer?.ok === true);
   // If this run's own write has failed, that is why the child stopped, and it must not be taken for the child's failure.
@@ -35,8 +34,8 @@ export async function runToAnswer(
 
   const error = answer.error ?? link.childError;
   if (error) state.updateCall(id, { error });
-  // An outage says nothing about the task. If the model heard of it, it might report the task as impossible.
-  if (link.outage) throw new ChildStopped({ stop: "api_error", error: link.outage });
+  // Such a failure says nothing about the task. If the model heard of it, it might report the task as impossible.
+  if (link.failure) throw new ChildStopped(link.failure);
   const call = state.refreshed(ready.call);
   // The tool's timeout has ended a child agent before that could use an approval, which an answer would throw away.
   if (call.child && hasUnusedApproval(call.child)) throw new ChildStopped({ stop: "deadline" });

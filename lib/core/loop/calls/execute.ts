@@ -1,5 +1,7 @@
 // Runs one call of one tool.
 
+import { CallbackError } from "../../base/callback.js";
+import { Misuse } from "../../base/misuse.js";
 import { isError } from "../../base/shared.js";
 import { messageOf, truncate } from "../../base/text.js";
 import { onAbort, setTimer } from "../../base/waiting.js";
@@ -11,9 +13,9 @@ import { hasUnusedApproval, isApproved, reopened } from "../../record/call-state
 import { isResult } from "../../record/results.js";
 import { type Call, type CallOutcome, type FailedCall, hasAnswer, hasPayload, type Run } from "../../record/run.js";
 import { shorten, toStoredResult } from "../../record/tool-result.js";
-import { CallbackError, ChildStopped } from "../session/callback.js";
 import { checkBudgets } from "../session/limits.js";
 import type { ParentLink } from "../session/parent.js";
+import { ChildStopped, NoClient } from "../session/parent.js";
 import type { Plan, PlannedTool, ToolContext } from "../session/plan.js";
 import type { Session } from "../session/session.js";
 import { traceTool } from "../session/tracing.js";
@@ -71,12 +73,18 @@ async function runTool(session: Session, ready: ReadyCall, about: ToolContext): 
     return { call: toCall(ready, run), returned: answerOf(run) };
   } catch (thrown) {
     if (thrown instanceof ChildStopped) throw thrown;
-    if (ready.child && hasUnusedApproval(ready.child)) throw new CallbackError(use.name, { cause: thrown });
+    if (mustEndRun(ready, thrown)) throw new CallbackError(use.name, { cause: thrown });
     const message = calling.failed(describe(thrown));
     if (thrown instanceof NoEffectError) return { call: failedCall(use, message) };
     const call = toFailedCall(ready, message);
     return { call: call.outcomeUnknown ? { ...call, error: toRunError(thrown, false) } : call };
   }
+}
+
+/** A tool's throw goes to the model. One from setting up a child agent does not, and none may cost a child its approval. */
+function mustEndRun({ tool, child }: ReadyCall, thrown: unknown): boolean {
+  if (thrown instanceof NoClient || (child && hasUnusedApproval(child))) return true;
+  return tool.child !== undefined && !(thrown instanceof Misuse);
 }
 
 /**

@@ -1,5 +1,6 @@
 // Decides what happens next to one call: it runs, it waits for a person, or it is answered without running.
 
+import { invokeCallback } from "../../base/callback.js";
 import { truncate } from "../../base/text.js";
 import { calling, rejection } from "../../base/wording.js";
 import { refusedCall, settledAnswer, unknownCall } from "../../record/answers.js";
@@ -9,7 +10,6 @@ import type { CallOutcome, Checkpoint, Question } from "../../record/run.js";
 import type { Accepted, Checked } from "../../schema/contract.js";
 import { listNames } from "../../schema/describe.js";
 import { rejectionText } from "../../schema/explain.js";
-import { invokeCallback } from "../session/callback.js";
 import { callIdOf, withAncestors } from "../session/parent.js";
 import type { Plan, PlannedTool } from "../session/plan.js";
 import type { Session } from "../session/session.js";

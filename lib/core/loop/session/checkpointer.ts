@@ -1,7 +1,7 @@
+import { invokeCallback } from "../../base/callback.js";
 import { deepFreeze } from "../../base/json.js";
 import { withTimeout } from "../../base/waiting.js";
 import type { Checkpoint } from "../../record/run.js";
-import { invokeCallback } from "./callback.js";
 import type { Driver } from "./driver.js";
 import type { RunState } from "./state.js";
 

@@ -1,6 +1,6 @@
+import { invokeCallback } from "../../base/callback.js";
 import { deepFreeze } from "../../base/json.js";
 import type { Call, PendingCall, Rejected, Run, Stop, SucceededCall } from "../../record/run.js";
-import { invokeCallback } from "./callback.js";
 
 /** The `events` option of a run. */
 export type EventSet = "all" | undefined;
@@ -9,8 +9,15 @@ export type EventSet = "all" | undefined;
  * What a run reports as it goes. Only the `stop` event carries anything that has been validated as a result.
  *
  * @typeParam Events `"all"` for a run with `events: "all"`.
+ * @typeParam Draft A deep partial of the `finish` schema's input.
  */
-export type RunEvent<P = unknown, C extends Call = Call, Events extends EventSet = undefined, V = unknown> =
+export type RunEvent<
+  P = unknown,
+  C extends Call = Call,
+  Events extends EventSet = undefined,
+  V = unknown,
+  Draft = unknown,
+> =
   /** A request is about to be sent. Steps count from 1. */
   | { readonly type: "step"; readonly step: number }
   /** Text from the model: in pieces under `stream`, whole under `run`. */
@@ -22,7 +29,7 @@ export type RunEvent<P = unknown, C extends Call = Call, Events extends EventSet
   /** Drop the text and partial payload shown since the last `step`: that reply will not be used. */
   | { readonly type: "discarded"; readonly reason: string }
   /** The result as far as it has arrived. It may be cut off, invalid, or rejected later. */
-  | { readonly type: "partial_payload"; readonly unvalidated: unknown }
+  | { readonly type: "partial_payload"; readonly unvalidated: Draft }
   /** Always the last event. */
   | { readonly type: "stop"; readonly stop: Stop; readonly run: Run<P, C, V> };
 
@@ -61,7 +68,9 @@ export function emitter({ onEvent, events }: Listening, signal?: AbortSignal): (
   return (event) => {
     const isWanted = events === "all" || !EXTRA_EVENTS.includes(event.type);
     if (!onEvent || !isWanted || (signal?.aborted && event.type !== "stop")) return;
+    // Most events share their parts with the run's state, so they are frozen.
+    const shown = event.type === "partial_payload" ? event : deepFreeze(event);
     // A listener is not awaited, and its errors are ignored.
-    invokeCallback("onEvent", () => onEvent(deepFreeze(event))).catch(() => {});
+    invokeCallback("onEvent", () => onEvent(shown)).catch(() => {});
   };
 }

@@ -1,15 +1,31 @@
 // How a child agent is tied to the run that started it.
 
+import { Misuse } from "../../base/misuse.js";
+import { shareClass } from "../../base/shared.js";
 import { isAccountError } from "../../model/failure.js";
 import type { Reply } from "../../model/provider.js";
 import { nestedId } from "../../record/call-state.js";
-import { hasAnswer, type Run, type RunError } from "../../record/run.js";
+import { type Ending, hasAnswer, type Run, type RunError } from "../../record/run.js";
 import type { Driver } from "./driver.js";
 import { childDriver } from "./driver.js";
 import type { Parent, Session } from "./session.js";
 import type { RunState } from "./state.js";
 
 const LINK = Symbol.for("finial.parentLink");
+
+/** Carries an ending out of a tool's call. The calls beside that one finish first, and the turn stays open. */
+export class ChildStopped extends Error {
+  constructor(readonly ending: Ending) {
+    super(ending.stop);
+  }
+}
+
+/** A child agent has no client that it may use. That is the program's mistake, so no model hears of it. */
+export class NoClient extends Misuse {
+  static {
+    shareClass("NoClient", NoClient);
+  }
+}
 
 /** One call of a tool or of `verify`, as the child agents that it starts know it. */
 export class ParentLink implements Parent {
@@ -18,16 +34,20 @@ export class ParentLink implements Parent {
   hasSuspendedChild = false;
   /** The error of the latest child that has ended with one. */
   childError: RunError | undefined;
-  /** Set if a child has failed for a reason that has nothing to do with its task, such as an overload or a bad key. */
-  outage: RunError | undefined;
+  /** Set if a child has failed for a reason outside its task: an outage, a bad key, or a throw in the program. */
+  failure: Ending | undefined;
   /** Whether the child's checkpoints are part of the parent's. */
   storesChild = false;
   readonly #controller = new AbortController();
 
-  /** @param ownId The call's id in its own run. */
+  /**
+   * @param ownId The call's id in its own run.
+   * @param canWait Whether a child could wait a day for a batch, and would find that batch again after a restart.
+   */
   constructor(
     readonly session: Session,
     readonly ownId: string,
+    readonly canWait: boolean,
   ) {}
 
   get callId(): string {
@@ -59,7 +79,8 @@ export class ParentLink implements Parent {
     const { error } = run;
     if (!error || hasAnswer(run)) return;
     this.childError = error;
-    if (error.retryable || isAccountError(error)) this.outage = error;
+    if (run.stop === "callback_error") this.failure = { stop: run.stop, error };
+    else if (error.retryable || isAccountError(error)) this.failure = { stop: "api_error", error };
   }
 
   onChildSuspended(): void {

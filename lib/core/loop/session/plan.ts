@@ -18,6 +18,8 @@ export interface Limits {
   repeats?: number | undefined;
   /** Wall-clock time. It starts anew on `resume`. */
   timeMs?: number | undefined;
+  /** The time for one request, with its retries and its stream. It ends in a retryable `api_error`, so a fallback takes over. */
+  stepMs?: number | undefined;
   /** The sum of all four usage counters, checked before each request. */
   tokens?: number | undefined;
   /** Estimated dollars, checked before each request. */

@@ -19,8 +19,10 @@ export interface Settings extends Listening, CheckpointTargets {
   readonly system: System | undefined;
   readonly limits: Limits & { steps: number; rejections: number; repeats: number };
   readonly own: OwnOptions;
-  /** The input as `verify` gets it. */
-  readonly input?: unknown;
+  /** The input as the `input` schema gives it. */
+  input(): Promise<unknown>;
+  /** Makes the first message of a run that has none yet. */
+  renderPrompt(signal: AbortSignal | undefined): Promise<Message>;
   readonly context: unknown;
   readonly streaming?: boolean | undefined;
   readonly aroundCall: AroundCall;

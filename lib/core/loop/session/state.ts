@@ -120,6 +120,12 @@ export class RunState {
     else [data.costUsd, data.progress.knownCostUsd] = [undefined, known || undefined];
   }
 
+  /** Adds the rendered prompt. After that, only `verify` has a use for the input's types. */
+  begin(prompt: Message, keepsTypedInput: boolean): void {
+    this.#append(prompt);
+    if (!keepsTypedInput) this.#edit().progress.typedInput = undefined;
+  }
+
   #append(message: Message): void {
     const { messages } = this.#edit();
     const next = sendableNext(message, messages.length, this.#callIds);

@@ -1,6 +1,7 @@
 // One request of any kind: send it, record the reply, and write a checkpoint.
 
 import { onAbort, sleep } from "../../base/waiting.js";
+import { batchingOf } from "../../model/client.js";
 import { errorOf } from "../../model/failure.js";
 import {
   type Failure,
@@ -23,6 +24,7 @@ import type { ClassifiedReply } from "./classify.js";
 import { BROKEN_STREAM } from "./classify.js";
 import { eventsOf, streamListener } from "./reply-events.js";
 import type { RequestKind, Setback } from "./requests.js";
+import { sendWithin } from "./timeout.js";
 
 const STREAM_BACKOFF_MS = 200;
 
@@ -106,8 +108,14 @@ async function send(
   const { provider, client } = modelOf(session);
   const prepared = provider.prepare(prompt);
   const options = { ...given, signal, ...(sampleStep !== undefined && { requestKey: `sample ${sampleStep}` }) };
+  // A batch takes hours, and is paid for whether or not anyone waits for it.
+  const stepMs = batchingOf(client) ? undefined : settings.limits.stepMs;
   const sendOnce = (own?: SendOptions): Promise<Outcome> =>
-    traceRequest(provider, prompt.model, () => prepared.send({ ...options, ...own }));
+    traceRequest(provider, prompt.model, () =>
+      stepMs === undefined
+        ? prepared.send({ ...options, ...own })
+        : sendWithin(stepMs, prepared, { ...options, ...own }),
+    );
   if (!settings.driver) return sendOnce();
 
   const outcome = await settings.driver.send({

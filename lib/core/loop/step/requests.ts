@@ -34,6 +34,7 @@ export const WORK: RequestKind = {
       system: settings.system,
       tools: model.tools,
       isFinalCall: false,
+      streamedTool: settings.streaming ? plan.finishName : undefined,
       format: plan.exit === "format" ? model.format : undefined,
       // A vote repeats the request that gave the first payload, so it leaves that payload out.
       messages: visibleMessages(state.current, vote?.messages),

@@ -1,6 +1,6 @@
 // Checks the model's result, whether it came in a call or as text. No other code can accept a payload.
 
-import { deepCopy, deepFreeze, isTooDeep, tryParseJson, valueAt, withoutUndefined } from "../../base/json.js";
+import { deepCopy, isTooDeep, tryParseJson, valueAt, withoutUndefined } from "../../base/json.js";
 import { isBlank } from "../../base/text.js";
 import { finishing, rejection } from "../../base/wording.js";
 import { INVALID_ARGUMENTS } from "../../record/content.js";
@@ -64,7 +64,7 @@ export async function checkPayload(
 ): Promise<CheckResult> {
   session.halting.throwIfHalted();
   if (checked.issues) return { rejected: { input: sent, issues: checked.issues } };
-  const payload = deepFreeze(deepCopy(checked.value));
+  const payload = deepCopy(checked.value);
   const { issues, quotes } = await runChecks(checks, session, { input: checked.input, payload, messages });
   if (issues.length > 0) return { rejected: { input: sent, issues } };
   const answer = valueAt(payload, ["answer"]);
@@ -101,7 +101,7 @@ export function setPayloadAside({ payload, ...ending }: Ending): Ending {
 export async function withPayload({ finish }: Plan, ending: Ending): Promise<Ending | undefined> {
   if (payloads.has(ending)) return { ...ending, payload: payloads.get(ending) };
   const checked = await finish?.parseStored(ending.payloadInput);
-  return checked && !checked.issues ? { ...ending, payload: deepFreeze(deepCopy(checked.value)) } : undefined;
+  return checked && !checked.issues ? { ...ending, payload: deepCopy(checked.value) } : undefined;
 }
 
 export async function actOnText(session: Session, text: string): Promise<Setback | undefined> {

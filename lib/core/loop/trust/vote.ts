@@ -1,11 +1,11 @@
 // A vote: the request that gave the payload is sent again, and the answers are counted.
 
-import { canonicalJson, deepEqual } from "../../base/json.js";
+import { invokeCallback } from "../../base/callback.js";
+import { canonicalJson, deepCopy, deepEqual } from "../../base/json.js";
 import { allWhenSettled } from "../../base/waiting.js";
 import { asSent, toolUses } from "../../record/content.js";
 import type { Ending, Message, OpenVote } from "../../record/run.js";
 import { toStoredResult } from "../../record/tool-result.js";
-import { invokeCallback } from "../session/callback.js";
 import { checkBudgets } from "../session/limits.js";
 import type { Session } from "../session/session.js";
 import { ask } from "../step/ask.js";
@@ -146,7 +146,7 @@ async function tally({ plan }: Session, ballots: readonly Ballot[]): Promise<Tal
   const tallies = new Map<string, Tally>();
   for (const ballot of ballots) {
     const value = await invokeCallback("vote.by", async () =>
-      toStoredResult(await plan.vote?.by(ballot.ending.payload)),
+      toStoredResult(await plan.vote?.by(deepCopy(ballot.ending.payload))),
     );
     const key = canonicalJson(plan.vote?.comparable(value));
     const group = tallies.get(key) ?? { value, ballots: [] };

@@ -33,7 +33,7 @@ export function anthropicProvider(client: Client): Provider {
       for (const block of reply.content) if (block.type === "text") listener?.text(block.text);
       return reply;
     }
-    const builder = new MessageBuilder(listener);
+    const builder = new MessageBuilder(listener, prompt.streamedTool);
     return readStream(events, onStart, {
       add: (event) => builder.add(event),
       toFailure: (thrown) => toFailure(thrown, sdk, true),

@@ -21,6 +21,9 @@ export function toRequest(prompt: Prompt): Request {
   const { betas, ...params }: Params = prompt.params;
   const { system, tools, messages } = withCacheMarks({
     ...prompt,
+    tools: prompt.tools.map((tool) =>
+      "input_schema" in tool && tool.name === prompt.streamedTool ? { ...tool, eager_input_streaming: true } : tool,
+    ),
     messages: withoutBlocks(prompt.messages, isForeignThinking),
   });
   const { tool_choice, container: _, ...paramsWithoutTools } = params;

@@ -1,5 +1,6 @@
 import type Anthropic from "@anthropic-ai/sdk";
 import { type JsonObject, tryParseJson } from "../../base/json.js";
+import { INVALID_ARGUMENTS } from "../../record/content.js";
 import { brokenStream } from "../failure.js";
 import type { Failure, StreamListener } from "../provider.js";
 import { isContent } from "./reply.js";
@@ -17,11 +18,12 @@ export class MessageBuilder {
   #unclosed = new Map<JsonObject, string>();
   #stopped = false;
   #badJson = false;
-  readonly #listener: StreamListener | undefined;
 
-  constructor(listener?: StreamListener) {
-    this.#listener = listener;
-  }
+  /** @param eagerTool The API passes this tool's input on unchecked, so broken JSON in it is the model's mistake. */
+  constructor(
+    private readonly listener?: StreamListener,
+    private readonly eagerTool?: string,
+  ) {}
 
   add(event: Anthropic.RawMessageStreamEvent): void {
     switch (event.type) {
@@ -79,17 +81,17 @@ export class MessageBuilder {
     switch (delta.type) {
       case "text_delta":
         block.text = `${block.text ?? ""}${delta.text}`;
-        this.#listener?.text(delta.text);
+        this.listener?.text(delta.text);
         break;
       case "input_json_delta": {
         const json = `${this.#unclosed.get(block) ?? ""}${delta.partial_json}`;
         this.#unclosed.set(block, json);
-        this.#listener?.toolInput(String(block.name), json);
+        this.listener?.toolInput(String(block.name), json);
         break;
       }
       case "thinking_delta":
         block.thinking = `${block.thinking ?? ""}${delta.thinking}`;
-        this.#listener?.thinking(delta.thinking);
+        this.listener?.thinking(delta.thinking);
         break;
       case "signature_delta":
         block.signature = delta.signature;
@@ -107,8 +109,9 @@ export class MessageBuilder {
     this.#unclosed.delete(block);
     if (!json) return;
     const input = tryParseJson(json);
-    if (input === undefined) this.#badJson = true;
-    else block.input = input;
+    if (input !== undefined) block.input = input;
+    else if (block.name === this.eagerTool) block.input = { [INVALID_ARGUMENTS]: json };
+    else this.#badJson = true;
   }
 }
 
