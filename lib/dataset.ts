@@ -8,7 +8,7 @@ import { checkOptions } from "./runners/dataset/options.js";
 import { columnsOf } from "./runners/dataset/task.js";
 import type { DatasetOptions, DatasetResult } from "./runners/dataset/types.js";
 
-export { readResults } from "./data/scoring/read.js";
+export { type OpenReview, openReview, readResults } from "./data/review/open.js";
 export { fileBlock } from "./data/tables/file-block.js";
 export { readRows } from "./data/tables/rows.js";
 export type { DatasetOptions, DatasetProgress, DatasetResult } from "./runners/dataset/types.js";

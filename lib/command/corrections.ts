@@ -1,60 +1,67 @@
-// Loads the agent's schema for a review, and reads reviewers' sheets back.
+// Loads the agent's schema for a review, and reads in reviewers' sheets and a team's labels.
 
 import { dirname, relative, resolve } from "node:path";
 import { definitionOf } from "../core/agent/agent.js";
 import { plural } from "../core/base/text.js";
 import { number } from "../data/report/format.js";
 import { oneLine } from "../data/report/terminal.js";
+import { toGoldDecisions } from "../data/review/given.js";
 import type { Review } from "../data/review/review.js";
 import { PayloadSchema } from "../data/review/schema.js";
-import { readSheet, type Sheet } from "../data/review/sheet/read.js";
+import { readSheet, type Sheet, withoutKnown } from "../data/review/sheet/read.js";
 import { nameOf } from "../data/tables/text.js";
 import { CommandLineError, toEncoding } from "./arguments.js";
 import { importFile } from "./files.js";
+import { loadLabels } from "./scoring.js";
 import type { Terminal } from "./terminal.js";
-
-export interface LoadedAgent {
-  /** Its file, relative to the folder of the results. */
-  readonly file: string;
-  readonly schema: PayloadSchema;
-  readonly voteFields: string[] | undefined;
-}
 
 interface Flags {
   readonly corrections?: string[] | undefined;
+  readonly gold?: string | undefined;
+  readonly "gold-from"?: string | undefined;
+  readonly id?: string | undefined;
   readonly sheet?: string | undefined;
   readonly encoding?: string | undefined;
 }
 
 const MAX_PROBLEMS_SHOWN = 50;
 
-/** Loads the agent that is named, or else the one that the plan remembers. */
-export async function loadAgent(named: string | undefined, { results, lastPlan }: Review): Promise<LoadedAgent> {
+/** Loads the agent that is named, or else the one that the plan remembers. `file` is relative to the results' folder. */
+export async function loadAgent(
+  named: string | undefined,
+  { results, agentFile }: Review,
+): Promise<{ file: string; schema: PayloadSchema }> {
   const folder = dirname(results.path);
-  const path = named ?? (lastPlan && resolve(folder, lastPlan.agent));
+  const path = named ?? (agentFile && resolve(folder, agentFile));
   if (path === undefined)
     throw new CommandLineError("Name the agent's file with --agent. Its schema reads and checks people's answers.");
   const { default: agent } = await importFile(path);
-  const { finish, vote } = definitionOf(agent, `The default export of ${path}`).plan;
-  if (!finish) throw new Error(`The agent in ${path} has no \`finish\` schema, so it has no payloads to review.`);
-  return { file: relative(folder, path), schema: new PayloadSchema(finish), voteFields: vote?.fields };
+  const schema = new PayloadSchema(definitionOf(agent, `The default export of ${path}`).plan);
+  return { file: relative(folder, path), schema };
 }
 
 /**
- * Reads the files of `--corrections` in turn, stores their decisions, and says what each file held.
+ * Stores the decisions in `--gold` and in each file of `--corrections`, and says what each held.
  *
  * @returns How many rows were refused. Each has been reported.
  */
 export async function readCorrections(
-  { corrections = [], sheet, encoding }: Flags,
+  flags: Flags,
   review: Review,
   schema: PayloadSchema,
   terminal: Terminal,
 ): Promise<number> {
+  const { corrections = [], gold: column, sheet, encoding } = flags;
   let refused = 0;
   const onProblem = (text: string): void => {
     if (++refused <= MAX_PROBLEMS_SHOWN) terminal.warn(oneLine(text));
   };
+  if (column !== undefined) {
+    const labels = await loadLabels(review.results, column, flags, terminal);
+    const decisions = await toGoldDecisions(review, schema, { ...labels, column }, onProblem);
+    review.record(withoutKnown(decisions, review).decisions);
+    terminal.note(oneLine(`The column "${column}" decides ${plural(decisions.length, "row")}.`));
+  }
   const options = { sheet, encoding: toEncoding(encoding), onNotice: terminal.warn, onProblem };
   for (const path of corrections) {
     const read = await readSheet(path, review, schema, options);

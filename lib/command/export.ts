@@ -1,10 +1,9 @@
 import { listIds, plural } from "../core/base/text.js";
 import { number } from "../data/report/format.js";
-import { whyNotOneJob } from "../data/report/gates.js";
+import { describeReview } from "../data/report/labelling.js";
 import { oneLine } from "../data/report/terminal.js";
 import { toLabels } from "../data/review/labels.js";
 import { Review } from "../data/review/review.js";
-import { describeReviewers, describeStatus } from "../data/review/statement.js";
 import { type Command, type FlagValues, REPEATED, TEXT } from "./arguments.js";
 import { warnOfUnfinishedRows, withResults } from "./files.js";
 import { checkOut, writeExport } from "./overwrite.js";
@@ -15,7 +14,8 @@ const HELP = `finial export RESULTS --out FILE [options]
 
 Writes a table with a row for each id, in the input's order: the row's own columns, then stop, payload.FIELD
 for each field, confidence if the agent votes, and costUsd. After \`finial review\` it has people's answers,
-and the column source says whose each answer is: person, model or open.
+and more columns: source says whose each answer is (person, model or open), reviewer who gave it,
+and model.FIELD what the model said.
 
   --out FILE           a .csv, .xlsx or .jsonl file. One that exists is replaced only if it is an untouched export
   --where PATH=VALUE   only the rows with this value, such as payload.intent=refund. Also !=. May be repeated
@@ -45,7 +45,10 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
       terminal.warn(`${file} does not record the input's order, so the rows keep the order of that file.`);
     const ofAll = where.isEmpty ? "" : `, of ${number(results.entries.size)} in all`;
     terminal.note(oneLine(`Wrote ${plural(labels.ids.length, "row")} to ${out}${ofAll}.`));
+    for (const warning of review.log.warnings()) terminal.warn(warning);
     if (review.hasBegun) await describeLabels(review, labels.ids, terminal);
+    else
+      terminal.note(oneLine(`They are the model's own answers, since there are no decisions in ${review.log.path}.`));
   });
   return 0;
 }
@@ -54,10 +57,9 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
 async function describeLabels(review: Review, ids: readonly string[], terminal: Terminal): Promise<void> {
   const open = ids.filter((id) => review.sourceOf(id) === "open");
   if (open.length > 0) terminal.warn(`The source is \`open\` for ${plural(open.length, "row")}: ${listIds(open)}.`);
-  const fault = review.lastPlan && whyNotOneJob(review.results);
-  const sentences = review.lastPlan ? describeStatus(review) : describeReviewers(review);
-  if (fault) await terminal.print(oneLine(`No accuracy is promised, because ${fault}`));
-  else if (review.lastPlan && ids.length < review.results.entries.size)
-    await terminal.print("No accuracy is promised for a part of the rows. Export them all for the statement.");
-  else if (sentences.length > 0) await terminal.print(sentences.map(oneLine).join("\n"));
+  const isPart = ids.length < review.results.entries.size;
+  const sentences = isPart
+    ? ["No accuracy is promised for a part of the rows. Export them all for the statement."]
+    : describeReview(review);
+  await terminal.print(sentences.map(oneLine).join("\n"));
 }

@@ -42,6 +42,7 @@ export const FLAGS = {
   model: TEXT,
   "max-cost": TEXT,
   redo: REPEATED,
+  prune: SWITCH,
   encoding: TEXT,
   sheet: TEXT,
   "env-file": REPEATED,
@@ -133,6 +134,7 @@ function toOptions(flags: Flags): DatasetOptions & { prompt: string | undefined 
     sample: toNumber("sample", flags.sample, "count"),
     seed: toNumber("seed", flags.seed, "whole"),
     maxCost: toNumber("max-cost", flags["max-cost"], "amount"),
+    prune: flags.prune,
     redo: toStops("redo", flags.redo, REDO_KINDS),
   };
 }

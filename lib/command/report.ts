@@ -1,5 +1,5 @@
 import { number } from "../data/report/format.js";
-import { whyBelowAccuracy, whyNotOneJob, whyWorse } from "../data/report/gates.js";
+import { whyBelowAccuracy, whyWorse } from "../data/report/gates.js";
 import { toLabelling } from "../data/report/labelling.js";
 import { toPage } from "../data/report/page/page.js";
 import { MAX_ROWS } from "../data/report/page/selection.js";
@@ -67,7 +67,7 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
     const { by, scorer, review } = await chooseScorer(results, flags, terminal);
     for (const flag of ["min-accuracy", "fail-if-worse", "overall-accuracy"] as const)
       if (flags[flag] !== undefined) assertScored(scorer, flag);
-    const labelling = review.lastPlan && toLabelling(review, whyNotOneJob(results));
+    const labelling = review.lastPlan && toLabelling(review);
     const confidenceField = chooseConfidenceField(results, flags.confidence);
     if (overallAccuracy !== undefined) checkHasConfidence(results, confidenceField);
     const agreeBy = flags.by !== undefined && flags.gold === undefined ? by : undefined;
@@ -81,7 +81,7 @@ async function run([file = ""]: string[], flags: Flags, terminal: Terminal): Pro
       if (report.comparison?.rows === 0)
         throw new Error(`${file} and ${flags.against} have no ${scorer?.gold ? "labelled " : ""}id in common.`);
       if (html !== undefined) await writePage(html, toPage(report, { ...options, file, results, outcomes }));
-      if (least !== undefined) failures.push(whyBelowAccuracy(results, report, least));
+      if (least !== undefined) failures.push(whyBelowAccuracy(results, report, scorer, least));
       if (against && flags["fail-if-worse"]) failures.push(whyWorse(results, against.results, report));
       return report;
     });

@@ -34,6 +34,7 @@ The same command again skips what is done, retries transient failures and contin
   --max-cost USD      stop when RESULTS has cost this much, earlier starts included
   --redo STOP,...     run rows that ended with these stops again, from the start. Also \`failed\`, for rows
                       without a payload, and \`changed\`, for rows that another model, prompt or schema made
+  --prune             take rows that INPUT no longer has out of RESULTS; one that comes back is not run again
   --encoding NAME     the input's encoding, such as windows-1252 (default: UTF-8, or as its byte order mark says)
   --sheet NAME        the sheet to read, of a workbook that has several
   --env-file FILE     set environment variables, such as the API key, from FILE before the agent is loaded

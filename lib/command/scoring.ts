@@ -1,11 +1,11 @@
 // The flags that say what is right, which `report` and `show` share, and the scorer that they choose.
 
 import { Review } from "../data/review/review.js";
-import { sampleScorer } from "../data/review/scorer.js";
+import { reviewScorer } from "../data/review/scorer.js";
 import { functionScorer } from "../data/scoring/function-scorer.js";
 import { judgeScorer } from "../data/scoring/judge-scorer.js";
 import { labelScorer } from "../data/scoring/label-scorer.js";
-import { labelsInFile, labelsInRows } from "../data/scoring/label-sources.js";
+import { type Labels, labelsInFile, labelsInRows } from "../data/scoring/label-sources.js";
 import { chooseField } from "../data/scoring/payload-fields.js";
 import type { Scorer } from "../data/scoring/scorer.js";
 import type { Results } from "../runners/journal/results.js";
@@ -47,22 +47,31 @@ export async function chooseScorer(
   terminal: Terminal,
 ): Promise<{ by: string; scorer: Scorer | undefined; review: Review }> {
   checkFlags(flags);
-  const { gold: column, "gold-from": file, id, sheet } = flags;
+  const { gold: column } = flags;
   const review = new Review(results);
-  const [reviewed, other] = review.hasPlan ? review.by.map((field) => field.join(".")) : [];
+  for (const warning of review.log.warnings()) terminal.warn(warning);
+  const [reviewed, other] = review.by.map((field) => field.join("."));
   const by =
     flags.by === undefined && reviewed && !other ? reviewed : chooseField(results, flags.by, column !== undefined);
   const decidedBy = await loadScorer(results, flags, terminal);
-  if (column === undefined) return { by, review, scorer: decidedBy ?? sampleScorer(review) };
+  if (column === undefined) return { by, review, scorer: decidedBy ?? reviewScorer(review, flags.by && by) };
 
   const { warn } = terminal;
-  const encoding = toEncoding(flags.encoding);
-  const labels =
-    file === undefined
-      ? labelsInRows(results, column)
-      : await labelsInFile(results, file, { column, id, sheet, encoding, warn });
+  const labels = await loadLabels(results, column, flags, terminal);
   const isDefaultField = flags.by === undefined;
   return { by, review, scorer: labelScorer(results, { column, by, ...labels, isDefaultField, decidedBy, warn }) };
+}
+
+/** The labels that `--gold` names, from the rows or from `--gold-from`. */
+export async function loadLabels(
+  results: Results,
+  column: string,
+  flags: Pick<Flags, "gold-from" | "id" | "sheet" | "encoding">,
+  { warn }: Terminal,
+): Promise<Labels> {
+  const { "gold-from": file, id, sheet } = flags;
+  if (file === undefined) return labelsInRows(results, column);
+  return labelsInFile(results, file, { column, id, sheet, encoding: toEncoding(flags.encoding), warn });
 }
 
 function checkFlags(flags: Flags): void {

@@ -15,7 +15,7 @@ const TEXTS = [
 const NUMBERS = [0.1 + 0.2, 1_234_567.891, 1e21, 1e-7, 12.5, 1.234, 123_456_789_012_345, -3];
 const LINES = TEXTS.map((text, at) => {
   const payload = { ...INVOICE, vendor: text, total: NUMBERS[at % NUMBERS.length], kind: "01", due: "2024-03-01" };
-  return line(text.replace("\n", " "), { text }, payload, { position: at + 1 });
+  return line(text.replace("\n", " "), { text, line: `Line ${at}` }, payload, { position: at + 1 });
 });
 const AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76";
 const detecting = (locale) => `--infilter=CSV:44,34,76,1,,${locale},false,true`;
@@ -32,8 +32,8 @@ function edited(path, ids) {
       `$1$2 t="inlineStr"><is><t>${text}</t></is></c>`,
     );
   const typed = [
-    [`D${ids.indexOf("'007") + 2}`, "7"],
-    [`D${ids.indexOf("Acme") + 2}`, "2024-05-06"],
+    [`E${ids.indexOf("'007") + 2}`, "7"],
+    [`E${ids.indexOf("Acme") + 2}`, "2024-05-06"],
   ].reduce(retype, cells);
   return zipSync({ ...files, "xl/worksheets/sheet1.xml": strToU8(typed) });
 }
@@ -73,7 +73,7 @@ test.each([
 
 test("no decision is lost to processes that write at once, nor to one that is killed", async () => {
   const { at, results, waiting, call, decisions } = job(tickets(2000));
-  const rows = (await waiting("--sample", "1600")).map(answer);
+  const rows = (await waiting("--overall-accuracy", "0.9999")).map(answer);
   const parts = Array.from({ length: 32 }, (_, part) =>
     at(`${part}.csv`, Papa.unparse(rows.slice(part * 50, part * 50 + 50))),
   );

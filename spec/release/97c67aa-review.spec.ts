@@ -61,6 +61,7 @@ test.each([
 });
 
 test("a sheet from `export --below` is read by `review --corrections`", async () => {
-  const { at, review } = open();
-  expect(await review("--corrections", await filledIn(at, "below.csv"))).toMatchObject({ state: "done", decided: 200 });
+  const { at, review, finish } = open();
+  expect(await review("--corrections", await filledIn(at, "below.csv"))).toMatchObject({ decided: 200 });
+  expect((await finish()).stdout).toMatch(/^At least 95% of these 200 labels are right/);
 });

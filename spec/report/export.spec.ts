@@ -83,7 +83,11 @@ describe("readResults", () => {
   }
 
   test("gives each id's last line", async () => {
-    expect(await readAll(LINES)).toEqual(LINES.slice(1).map((one) => ({ ...one, run: { ...one.run, version: 2 } })));
+    const lines = LINES.slice(1).map((one) => ({ ...one, run: { ...one.run, version: 2 }, payload: one.run.payload }));
+    expect(await readAll(LINES)).toEqual([
+      { ...lines[0], source: "open" },
+      { ...lines[1], source: "model" },
+    ]);
   });
 
   test("parses payloads with the agent's schema, and names a row that does not fit", async () => {

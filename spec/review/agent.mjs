@@ -31,6 +31,7 @@ const SCHEMAS = {
   fewerIntents: z.object({ intent: z.enum(["refund", "delivery"]), reason: z.string() }),
   flags: z.object({ isSpam: z.boolean(), kind: z.enum(["ad", "scam"]).optional() }),
   record: z.object({ counts: z.record(z.string(), z.number()) }),
+  topics: z.object({ topics: z.array(z.enum(["Toys", "Home, garden and tools"])) }),
   scalar: z.enum(["spam", "ham"]),
 };
 

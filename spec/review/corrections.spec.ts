@@ -18,12 +18,12 @@ describe("review --corrections", () => {
       { ...rows[0], "payload.total": "12.5" },
     ]);
     expect(pick(labels, "id", "text", "stop", "payload.total", "payload.isPaid", "source")).toEqual([
-      ["T1", "Hi", "finish", 12.5, true, "person"],
-      ["T2", "Hi", "finish", 10, true, "person"],
-      ["T3", "Hi", "finish", 10, true, "open"],
-      ["T4", "Hi", "refusal", 5, false, "person"],
-      ["T5", "Hi", "finish", 10, true, "open"],
-      ["T6", "Hi", "refusal", null, null, "open"],
+      ["T1", "Hi 1", "finish", 12.5, true, "person"],
+      ["T2", "Hi 2", "finish", 10, true, "person"],
+      ["T3", "Hi 3", "finish", 10, true, "open"],
+      ["T4", "Hi 4", "refusal", 5, false, "person"],
+      ["T5", "Hi 5", "finish", 10, true, "open"],
+      ["T6", "Hi 6", "refusal", null, null, "open"],
     ]);
     expect(stderr).toContain("2 rows edited, 1 confirmed, 0 unsure, and 1 untouched.");
     expect(stderr).toContain('The source is `open` for 3 rows: "T3", "T5", "T6".');
@@ -74,7 +74,9 @@ describe("review --corrections", () => {
 
   test("finds ids that a spreadsheet has changed, in the input's own column", async () => {
     const changed = { "007": "7", 7: "7", "-3xK9": "'-3xK9", "123456789012345678": "1.23457E+17", "3-4": "4-Mar" };
-    const lines = Object.keys(changed).map((id) => line(id, { ticket: id, id: "other", source: "mail" }, INVOICE));
+    const lines = Object.keys(changed).map((id) =>
+      line(id, { ticket: id, id: `other ${id}`, source: "mail" }, INVOICE),
+    );
     const { rows, merge } = await review(lines);
     const { labels, stderr } = await merge(
       Object.entries(changed).map(([id, ticket], at) => ({ ...rows[at], ticket, "payload.vendor": `For ${id}` })),
@@ -173,7 +175,7 @@ describe("review --corrections", () => {
     const payload = { label: "a", cents: 0, code: "X", batch: "first" };
     const run = { payloadInput: { label: "a", cents: 0, code: "x" } };
     const { rows, merge } = await review(
-      [1, 2].map((id) => line(id, {}, payload, { run })),
+      [1, 2].map((id) => line(id, { text: `Row ${id}` }, payload, { run })),
       "transforms",
     );
     const { labels } = await merge([{ ...rows[0], "payload.label": "b" }]);

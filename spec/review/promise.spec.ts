@@ -4,8 +4,7 @@ import fc from "fast-check";
 import { agreementWith } from "finial";
 import { describe, expect, test } from "vitest";
 import { errorsAllowed, sampleSize, wrongRowsToPass } from "../../lib/data/review/sampling.ts";
-import { line } from "../support/results.ts";
-import { simulate } from "./simulate.ts";
+import { isRight, simulate, toResults } from "./simulate.ts";
 
 function choose(all, some) {
   let ways = some < 0 || some > all ? 0n : 1n;
@@ -40,18 +39,28 @@ test("the default sample always allows a cut, and a whole number of errors is no
   }
 });
 
+const rowsWith = (confidenceOf) =>
+  toResults(
+    Array.from({ length: 120 }, (_, n) => ({
+      id: n,
+      label: "spam",
+      answer: n % 4 === 0 ? "ham" : "spam",
+      confidence: confidenceOf(n),
+    })).map((row, n) => (n % 2 === 1 ? { ...row, label: "ham", answer: "ham" } : row)),
+  );
+
 test.each([
-  ["good", (n) => (n % 6 === 0 && n % 5 > 0 ? 0 : 1), false],
+  ["good", (n) => (n % 4 === 0 && n % 5 > 0 ? 0 : 1), false],
   ["useless", () => 1, false],
-  ["reversed", (n) => Number(n % 6 === 0), false],
+  ["reversed", (n) => Number(n % 4 === 0), false],
   ["useless, and planned twice", () => 1, true],
 ])(
   "with an order that is %s, at most 5 finished files of 100 miss their target",
   async (_, confidenceOf, isPlannedTwice) => {
-    const lines = Array.from({ length: 120 }, (_, n) =>
-      line(n, { label: "spam" }, n % 6 === 0 ? "ham" : "spam", { run: { confidence: confidenceOf(n) } }),
-    );
-    const draws = await simulate(lines, ["spam", "ham"], { draws: 100, accuracy: 0.9, isPlannedTwice });
+    const lines = rowsWith(confidenceOf);
+    // The first plan's sample comes back with only the rows on which the model is right.
+    const earlier = isPlannedTwice && { lines, plan: { overallAccuracy: 0.91 }, only: isRight };
+    const draws = await simulate(lines, { draws: 100, overallAccuracy: 0.9, earlier });
     // At a true rate of 5%, more than 11 misses of 100 have a chance of 0.4%.
     expect(draws.filter(({ right }) => right < 0.9).length).toBeLessThanOrEqual(11);
     expect(draws.some(({ right }) => right < 1)).toBe(true);

@@ -1,8 +1,7 @@
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { defineAgent } from "finial";
 import { conversations, memoryStore } from "finial/conversations";
 import { scriptedClient } from "finial/testing";
-import Papa from "papaparse";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { finial } from "../support/files.ts";
@@ -14,27 +13,25 @@ const shareRight = (rows) => rows.filter((row) => row["payload.intent"] === trut
 const wrongly = (row) => ({ ...row, "payload.intent": truthOf(row.id) === "other" ? "refund" : "other" });
 
 describe("finial review", () => {
-  test("goes from a blind sample through the doubtful rows to labels of the promised accuracy", async () => {
-    const { call, waiting, giveBack, labels, results } = job(tickets(600));
+  test("goes through doubtful rows, a sample and more doubtful rows, all blind, to labels of the promised accuracy", async () => {
+    const { call, waiting, giveBack, labels, results } = job(tickets(600, 4));
     const before = readFileSync(results, "utf8");
-    const sample = await waiting();
-    expect(Object.keys(sample[0]).join()).toBe("id,text,payload.intent,payload.reason,revision,reviewed,reviewer");
-    expect(new Set(pick(sample, "payload.intent", "payload.reason").flat())).toEqual(new Set([""]));
-    expect(JSON.parse((await call()).stdout)).toEqual({
-      state: "sample",
-      rows: 600,
-      decided: 0,
-      waiting: sample.length,
-      accuracy: 0,
-    });
+    const first = await call();
+    expect(JSON.parse(first.stdout)).toEqual({ state: "doubtful", rows: 600, decided: 0, waiting: 49, accuracy: 0 });
+    expect(first.stderr).toMatch(/It is blind.*\nNo accuracy is promised yet/);
 
-    const doubtful = await giveBack(sample.map(answer));
-    expect(doubtful).toMatchObject({ state: "doubtful", decided: sample.length });
-    expect(doubtful.accuracy).toBeCloseTo(0.95 - doubtful.waiting / 600);
-    const rows = await waiting();
-    expect(rows[0]).toMatchObject({ "payload.reason": "The model's reason" });
-    expect(await giveBack(rows.map(answer))).toMatchObject({
-      state: "done",
+    const states = [];
+    let status = first;
+    while (status.state !== "done") {
+      if (states.at(-1) !== status.state) states.push(status.state);
+      const rows = await waiting();
+      expect(rows).toHaveLength(status.waiting);
+      expect(Object.keys(rows[0]).join()).toBe("id,text,payload.intent,payload.reason,revision,reviewed,reviewer");
+      expect(new Set(pick(rows, "payload.intent", "payload.reason").flat())).toEqual(new Set([""]));
+      status = await giveBack(rows.map(answer));
+    }
+    expect(states).toEqual(["doubtful", "sample", "doubtful"]);
+    expect(status).toMatchObject({
       waiting: 0,
       accuracy: 0.95,
       stderr: expect.stringContaining("Next: finial export"),
@@ -42,10 +39,11 @@ describe("finial review", () => {
 
     const exported = await labels();
     expect(exported.stdout).toMatch(/^At least 95% of these 600 labels are right, with 95% confidence/);
+    expect(exported.stdout).toMatch(/taken as right.*\nThe two answers agreed on (\d+) of \1 rows asked twice.\n$/);
     expect(shareRight(exported.rows)).toBeGreaterThanOrEqual(0.95);
     const byPerson = exported.rows.filter(({ source }) => source === "person");
-    expect([byPerson.length, shareRight(byPerson)]).toEqual([sample.length + rows.length, 1]);
-    expect(byPerson.length).toBeLessThan(400);
+    expect([byPerson.length, shareRight(byPerson)]).toEqual([status.decided, 1]);
+    expect(byPerson.length).toBeLessThan(500);
     expect(readFileSync(results, "utf8")).toBe(before);
 
     const part = await labels("--where", "source=person");
@@ -53,8 +51,8 @@ describe("finial review", () => {
   });
 
   test("remembers the plan's flags, and lets nobody draw again", async () => {
-    const { waiting, call, results, at } = job(tickets(300));
-    const sample = idsOf(await waiting("--sample", "80", "--seed", "3", "--overall-accuracy", "90%"));
+    const { waiting, toSample, call, results, at } = job(tickets(300));
+    const sample = idsOf(await toSample("--sample", "80", "--seed", "3", "--overall-accuracy", "90%"));
     expect(sample).toHaveLength(80);
     expect((await call("--seed", "4", "--sample", "81")).stderr).toContain(
       "The plan stands, and ignores --seed and --sample",
@@ -62,15 +60,15 @@ describe("finial review", () => {
     await call("--overall-accuracy", "0.91", "--seed", "4");
     expect(idsOf(await waiting("--overall-accuracy", "0.9"))).toEqual(sample);
     const { stdout } = await finial(["review", results, "--out", at("a b.csv")]);
-    expect(stdout).toMatch(/has 80 left to decide.\nNext.*: finial review \S+ --corrections '.*a b.csv'\n$/);
+    expect(stdout).toMatch(/has 80 left to decide.*\nNext.*: finial review \S+ --corrections '.*a b.csv'\n$/s);
   });
 
   test("keeps the doubtful rows doubtful when the target is raised, so that this is no second chance", async () => {
-    const { waiting, giveBack, call, finish, labels } = job(tickets(600));
-    await giveBack((await waiting()).map(answer));
+    const { waiting, toSample, giveBack, finish, labels } = job(tickets(600, 4));
+    await giveBack((await toSample()).map(answer));
     const doubtful = idsOf(await waiting());
-    expect(await call("--overall-accuracy", "0.9501")).toMatchObject({ state: "sample" });
-    await finish();
+    expect(doubtful.length).toBeGreaterThan(20);
+    await finish("--overall-accuracy", "0.9501");
     expect(idsOf((await labels("--where", "source=person")).rows)).toEqual(expect.arrayContaining(doubtful));
   });
 
@@ -78,37 +76,83 @@ describe("finial review", () => {
     const { waiting, giveBack, call, labels } = job(toLines(Array(200).fill(INVOICE)), "invoice");
     const [row] = await waiting("--by", "kind");
     await giveBack([{ ...row, "payload.kind": "credit_note" }]);
-    const sample = await waiting("--by", "kind,isPaid");
-    await giveBack(sample.map((one) => ({ ...one, "payload.kind": "invoice", "payload.isPaid": "true" })));
-    expect(await call()).toMatchObject({ state: "doubtful", waiting: 1 });
-    expect(idsOf((await labels("--where", "source=open")).rows)).toEqual([row.id]);
+    expect((await call("--by", "kind,isPaid")).stderr).toContain(
+      `Waiting again because more fields must be right than were asked for: "${row.id}"`,
+    );
+    expect(idsOf(await waiting())).toContain(row.id);
+    expect(idsOf((await labels("--where", "source=open")).rows)).toContain(row.id);
   });
 
   test("promises nothing while the sample has blanks, and names them", async () => {
-    const { waiting, giveBack, labels } = job(tickets(600));
-    const sample = await waiting();
+    const { toSample, giveBack, labels } = job(tickets(600));
+    const sample = await toSample();
     const hard = sample.filter(({ id }) => id.slice(1) % 6 === 0);
     const status = await giveBack(sample.map((row) => (hard.includes(row) ? row : answer(row))));
-    expect(status).toMatchObject({ state: "sample", waiting: hard.length });
+    expect(status).toMatchObject({ state: "sample" });
     const { stdout, rows } = await labels();
-    expect(stdout).toContain(
-      `No accuracy is promised yet: the sample of ${sample.length} rows has ${hard.length} left`,
-    );
+    expect(stdout).toContain(`No accuracy is promised yet: this round holds the sample of ${sample.length} rows`);
     expect(stdout).toContain(`Left blank: "${hard[0].id}"`);
     expect(status.accuracy).toBeLessThanOrEqual(shareRight(rows.filter(({ source }) => source !== "open")));
     expect(rows.find(({ id }) => id === hard[0].id).source).toBe("open");
   });
 
-  test("counts an unsure row as wrong, and keeps it waiting, still blind, after the others", async () => {
-    const { waiting, giveBack } = job(tickets(600, 1000));
-    const sample = await waiting();
+  test("counts an unsure row as wrong, and keeps it waiting after the others", async () => {
+    const { waiting, toSample, giveBack, finish } = job(tickets(600, 1000));
+    const sample = await toSample();
     const status = await giveBack(sample.map((row, at) => (at < 20 ? { ...row, reviewed: "?" } : answer(row))));
     expect(status.state).toBe("doubtful");
     const rows = await waiting();
     expect(rows.length).toBeGreaterThan(100);
-    expect(rows.at(-1)["payload.intent"]).toBe("");
     expect(idsOf(rows.slice(-20)).sort()).toEqual(idsOf(sample.slice(0, 20)).sort());
-    expect(await giveBack(sample.map(answer))).toMatchObject({ state: "done", decided: sample.length });
+    await giveBack(sample.map(answer));
+    expect((await finish()).decided).toBe(status.decided + 20);
+  });
+
+  test("goes on if a reviewer is unsure of a disputed row of the sample", async () => {
+    const { waiting, toSample, giveBack } = job(tickets(300));
+    const sample = await toSample();
+    await giveBack([{ ...wrongly(sample[0]), reviewer: "Bob" }]);
+    await giveBack(sample.map((row) => ({ ...answer(row), reviewer: "Ann" })));
+    const disputed = (await waiting()).find(({ answers }) => answers);
+    const { state, stderr } = await giveBack([{ ...disputed, reviewed: "unsure" }]);
+    expect([state, stderr]).toEqual(["doubtful", expect.stringMatching(/At least.*a reviewer was unsure/s)]);
+  });
+
+  test("spares no more rows when the sample's corrections are conceded to the model afterwards", async () => {
+    const lines = tickets(600, 4);
+    const { toSample, giveBack, labels } = job(lines);
+    const sample = (await toSample()).map((row) => ({ ...answer(row), reviewer: "Ann" }));
+    await giveBack(sample);
+    const spared = async () => idsOf((await labels("--where", "source=model")).rows);
+    const before = await spared();
+    const conceded = sample.map((row) => ({ ...row, "payload.intent": lines[row.id.slice(1)].run.payload.intent }));
+    expect((await giveBack(conceded)).stderr).toMatch(/replaced \d+ earlier answers/);
+    expect(await spared()).toEqual(before);
+  });
+
+  test("rounds the share that it promises down", async () => {
+    const { toSample, giveBack, waiting } = job(tickets(600, 4));
+    await giveBack((await toSample()).map(answer));
+    for (const row of (await waiting()).slice(0, 4)) {
+      const { accuracy, stderr } = await giveBack([answer(row)]);
+      const promised = Number(/At least ([\d.]+)%/.exec(stderr)[1]) / 100;
+      expect(accuracy - promised).toBeGreaterThan(-1e-9);
+      expect(accuracy - promised).toBeLessThan(0.001);
+    }
+  });
+
+  test("asks once for rows that differ only in their id, and gives them all that answer", async () => {
+    const lines = tickets(400).map((one, n) => ({ ...one, row: { ...one.row, text: `Ticket ${n % 99}` } }));
+    const { finish, labels, logged } = job(lines);
+    await finish();
+    const asked = logged("decision").filter(({ isRepeat }) => !isRepeat);
+    expect(new Set(asked.map(({ id }) => id.slice(1) % 99)).size).toBe(asked.length);
+    const { rows } = await labels();
+    const decided = new Set(asked.map(({ id }) => rows[id.slice(1)].text));
+    expect(new Set(rows.filter(({ text }) => decided.has(text)).map(({ source }) => source))).toEqual(
+      new Set(["person"]),
+    );
+    expect(shareRight(rows.filter(({ source }) => source === "person"))).toBe(1);
   });
 
   test("sends every failed run to a person, who need only give the fields that must be right", async () => {
@@ -123,6 +167,7 @@ describe("finial review", () => {
 
   test("shows a payload that is no enum, and asks a union's tag blind", async () => {
     const invoices = job(toLines(Array(3).fill(INVOICE)), "invoice");
+    expect((await invoices.call()).stderr).toContain("With --by kind,isPaid,tags, it would be blind.");
     expect((await invoices.waiting())[0]["payload.vendor"]).toBe("Acme");
     expect((await invoices.waiting("--by", "KIND,isPaid"))[0]["payload.vendor"]).toBe("");
 
@@ -143,7 +188,7 @@ describe("finial review", () => {
       { ...second, "payload.kind": "ad" },
       { ...third, reviewed: "ok" },
     ]);
-    expect(stderr).toMatch(/"T2": payload.isSpam: missing; expected one of.*\n.*"T3": .* has no answer/);
+    expect(stderr).toMatch(/"T2": payload.isSpam: Choose a value.*\n.*"T3": .* has no answer/);
     expect(pick((await labels("--where", "source=person")).rows, "payload.isSpam", "payload.kind")).toEqual([
       [false, null],
     ]);
@@ -180,8 +225,8 @@ describe("finial review", () => {
   });
 
   test.each([
-    [{ inputRows: 30 }, [], 1, /unfinished/],
-    [{ agent: { model: "m", digest: "d" } }, [], 1, /mixes the results of 2 agents/],
+    [{}, ["--measure", "--overall-accuracy", "0.9"], 2, /leave out --overall-accuracy/],
+    [{}, ["--gold-from", "labels.csv"], 2, /with --gold/],
     [{}, ["--by", "intnet"], 2, /no field "intnet".*intent, reason/],
     [{}, ["--overall-accuracy", "1"], 2, /below 1/],
     [{}, ["--out", "sheet.pdf"], 2, /Name a .csv/],
@@ -204,7 +249,7 @@ describe("decisions", () => {
     const { waiting, giveBack, decisions } = job(tickets(100));
     const rows = (await waiting()).map(answer);
     const first = await giveBack(rows.with(1, { ...rows[1], "payload.intent": "refnud" }), "sheet.csv");
-    expect(first).toMatchObject({ code: 1, decided: rows.length - 1, waiting: 1 });
+    expect(first).toMatchObject({ code: 1, decided: rows.length - 1 });
     expect(first.stderr).toContain(`sheet.csv, line 3, id "${rows[1].id}": payload.intent:`);
     expect(await giveBack(rows, "sheet.csv")).toMatchObject({ code: 0, decided: rows.length });
     const stored = readFileSync(decisions, "utf8");
@@ -214,14 +259,13 @@ describe("decisions", () => {
 
   test("of two reviewers decide a row if they agree, and else it waits with both answers", async () => {
     const { waiting, giveBack, labels } = job(tickets(100));
-    const rows = await waiting();
+    const rows = (await waiting()).slice(0, 5);
     await giveBack(rows.map((row) => ({ ...answer(row), reviewer: "Ann" })));
     const bob = [wrongly(rows[0]), answer(rows[1])].map((row) => ({ ...row, reviewer: "Bob" }));
     const status = await giveBack(bob, "bob.csv");
     expect(status).toMatchObject({
       code: 0,
-      state: "sample",
-      waiting: 1,
+      decided: 4,
       stderr: expect.stringContaining("agreed on 1 of 2 rows"),
     });
     const [disputed] = await waiting();
@@ -229,6 +273,13 @@ describe("decisions", () => {
     await giveBack([answer(disputed)]);
     expect((await giveBack(bob, "bob again.csv")).decided).toBe(rows.length);
     expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
+  });
+
+  test("in two files without a name are not taken for two people's", async () => {
+    const { waiting, giveBack } = job(tickets(100));
+    const rows = (await waiting()).slice(0, 5).map(answer);
+    await giveBack(rows);
+    expect((await giveBack(rows)).stderr).not.toContain("agreed");
   });
 
   test("of one reviewer replace their earlier ones, which an old file does not bring back", async () => {
@@ -240,8 +291,8 @@ describe("decisions", () => {
     expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
   });
 
-  test("survive a new label, a new run and more rows, and a new plan samples the others", async () => {
-    const { waiting, giveBack, call, labels, results, at } = job(tickets(300));
+  test("survive a new run and more rows, and a new plan samples the others", async () => {
+    const { waiting, giveBack, labels, results } = job(tickets(300));
     const [changed, late, ...sample] = await waiting();
     await giveBack([changed, ...sample].map(answer));
     const again = tickets(400, 7).map((one) =>
@@ -254,12 +305,75 @@ describe("decisions", () => {
       false,
     ]);
 
-    const agent = ["--agent", agentFile(at, "moreIntents")];
-    const status = await call(...agent, "--corrections", at("late.csv", Papa.unparse([answer(late)])));
-    expect(status).toMatchObject({ state: "sample", rows: 400, decided: sample.length + 1 });
-    const second = await waiting(...agent);
-    expect(idsOf(second).filter((id) => idsOf(sample).includes(id))).toEqual([]);
+    expect(await giveBack([answer(late)])).toMatchObject({ rows: 400, decided: sample.length + 1 });
     expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
+  });
+
+  test("from before an enum gained a value wait again where the model now differs, and can be sampled", async () => {
+    const { finish, call, waiting, giveBack, labels, logged, results, at } = job(tickets(300));
+    await finish();
+    const earlier = idsOf((await labels("--where", "source=person")).rows);
+    const truth = (id) => (id.slice(1) % 6 === 2 ? "fraud" : truthOf(id));
+    const perfect = tickets(300).map(({ id, row, position }) =>
+      line(id, row, { intent: truth(id), reason: "" }, { position }),
+    );
+    writeFileSync(results, toJsonLines(perfect));
+
+    const agent = ["--agent", agentFile(at, "moreIntents")];
+    const status = await call(...agent);
+    expect(status).toMatchObject({ decided: 0, stderr: expect.stringContaining("Waiting again because an enum") });
+    const overruled = earlier.filter((id) => truth(id) === "fraud");
+    expect(idsOf(await waiting(...agent))).toEqual(expect.arrayContaining(overruled));
+    expect((await labels()).rows.find(({ id }) => id === overruled[0])).toMatchObject({
+      "payload.intent": "other",
+      "model.intent": "fraud",
+      source: "open",
+    });
+    for (let rows = await waiting(...agent); rows.length > 0; rows = await waiting(...agent))
+      await giveBack(
+        rows.map((row) => ({ ...row, "payload.intent": truth(row.id) })),
+        undefined,
+        ...agent,
+      );
+    expect((await labels()).rows.filter((row) => row["payload.intent"] !== truth(row.id))).toEqual([]);
+    expect(
+      logged("draw")
+        .at(-1)
+        .sample.some((id) => earlier.includes(id)),
+    ).toBe(true);
+  });
+
+  test("on a row whose attachment has been replaced wait again, and its old sheet is refused", async () => {
+    const withImage = (data) =>
+      tickets(3).map((one, n) => {
+        const image = {
+          type: "image",
+          source: { type: "base64", media_type: "image/png", data: n === 0 ? data : "AAAA" },
+        };
+        return { ...one, run: { ...one.run, messages: [{ role: "user", content: [image] }] } };
+      });
+    const { waiting, giveBack, call, labels, results } = job(withImage("BBBB"));
+    const rows = (await waiting()).map(answer);
+    expect((await giveBack(rows)).state).toBe("done");
+    writeFileSync(results, toJsonLines(withImage("CCCC")));
+    const { stdout, rows: exported } = await labels();
+    expect([stdout, ...pick(exported, "source").flat()]).toEqual([
+      expect.stringMatching(/^No accuracy is promised/),
+      "open",
+      "person",
+      "person",
+    ]);
+    expect((await call()).stderr).toContain(`cells or attachments have changed: "T0"`);
+    expect((await giveBack(rows)).stderr).toContain(`id "T0": The row's input has changed`);
+  });
+
+  test("that were left behind when the results were renamed are pointed out", async () => {
+    const { finish, results, at } = job(tickets(20));
+    await finish();
+    renameSync(results, at("final.jsonl"));
+    const { stderr } = await finial(["export", at("final.jsonl"), "--out", at("labels.csv")]);
+    expect(stderr).toMatch(/results.decisions.jsonl holds decisions.*rename it to .*final.decisions.jsonl/);
+    expect(stderr).toContain("They are the model's own answers");
   });
 
   test("on a row that has left the job do not keep it open, and those on a changed row are named", async () => {
@@ -275,7 +389,9 @@ describe("decisions", () => {
         row: one.id === changed.id ? { ...one.row, lang: "en" } : one.row,
       }));
     writeFileSync(results, toJsonLines(again));
-    expect((await call()).stderr).toMatch(new RegExp(`decisions on 1 row no longer count.*"${changed.id}"`));
+    expect((await call()).stderr).toMatch(
+      `Waiting again because the row's cells or attachments have changed: "${changed.id}"`,
+    );
     expect(await finish()).toMatchObject({ state: "done", rows: 99 });
   });
 
@@ -287,7 +403,7 @@ describe("decisions", () => {
     expect(decided).toBe(rows.filter(({ id }) => truthOf(id) !== "other").length);
   });
 
-  test("are not lost to a line that a killed process left, and a damaged file is named", async () => {
+  test("are not lost to a line that a killed process or a power cut left, and a damaged file is named", async () => {
     const { waiting, giveBack, call, decisions } = job(tickets(100));
     const rows = (await waiting()).map(answer);
     await giveBack(rows.slice(0, 2));
@@ -296,39 +412,12 @@ describe("decisions", () => {
     expect((await giveBack(rows.slice(2, 4))).decided).toBe(4);
     appendFileSync(decisions, `${last.slice(0, 60)}${last.replaceAll(rows[1].id, "unknown")}\n`);
     expect((await call()).decided).toBe(4);
+    appendFileSync(decisions, "\0".repeat(50));
+    expect((await giveBack(rows.slice(4, 5))).decided).toBe(5);
     appendFileSync(decisions, "id,label\n");
     expect(await call()).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/decisions.jsonl, line 8: The line is damaged/),
+      stderr: expect.stringMatching(/decisions.jsonl, line 10: The line is damaged/),
     });
-  });
-});
-
-describe("finial report, after a review", () => {
-  const report = async (results, ...flags) =>
-    JSON.parse((await finial(["report", results, "--json", ...flags])).stdout);
-
-  test("takes the agent's accuracy from the sample alone, and begins with the statement", async () => {
-    const { waiting, finish, results } = job(tickets(600));
-    const sample = await waiting();
-    expect((await report(results)).gold).toBeUndefined();
-    await finish();
-    const { gold, labelling } = await report(results);
-    const right = sample.filter(({ id }) => id.slice(1) % 6 > 0).length;
-    expect([gold.labelled, gold.correct, labelling.state]).toEqual([sample.length, right, "done"]);
-    expect((await finial(["report", results])).stdout).toMatch(/^Review\n {2}At least 95% of these 600 labels/);
-    expect((await finial(["show", results, "--wrong"])).stderr).toContain(`${sample.length - right} of 600 rows`);
-  });
-
-  test("does not take the sample of a second plan for a sample of all rows", async () => {
-    const { finish, results } = job(tickets(600));
-    await finish();
-    writeFileSync(results, toJsonLines(tickets(660)));
-    await finish();
-    const { gold, labelling } = await report(results);
-    expect([gold, labelling.statement.at(-1)]).toEqual([
-      undefined,
-      expect.stringMatching(/alone is right on 8[1-5]\.\d%/),
-    ]);
   });
 });

@@ -11,7 +11,9 @@ export const readCsv = (path) => Papa.parse(readFileSync(path, "utf8"), { header
 
 /** A line for each payload, with the ids T1, T2 and so on. */
 export const toLines = (payloads) =>
-  payloads.map((payload, at) => line(`T${at + 1}`, { id: `T${at + 1}`, text: "Hi" }, payload, { position: at + 1 }));
+  payloads.map((payload, at) =>
+    line(`T${at + 1}`, { id: `T${at + 1}`, text: `Hi ${at + 1}` }, payload, { position: at + 1 }),
+  );
 
 export const agentFile = (at, schema) =>
   at(`${schema}.mjs`, `import { agentFor } from ${JSON.stringify(AGENT)};\nexport default agentFor("${schema}");`);
@@ -27,7 +29,10 @@ export function tickets(count, wrongEvery = 6) {
     const isWrong = n % wrongEvery === 0;
     const payload = { intent: INTENTS[(n + Number(isWrong)) % 3], reason: "The model's reason" };
     const confidence = (isWrong && n % 5 > 0) || n % 11 === 0 ? 1 / 3 : 1;
-    return line(`T${n}`, { id: `T${n}`, text: `Ticket ${n}` }, payload, { position: n + 1, run: { confidence } });
+    return line(`T${n}`, { id: `T${n}`, text: `Ticket ${n}` }, payload, {
+      position: n + 1,
+      run: { confidence, messages: [{ role: "user", content: "" }] },
+    });
   });
 }
 
@@ -52,17 +57,29 @@ export function job(lines, schema = "intent") {
       if (code !== 0) throw new Error(stderr);
       return readCsv(path);
     },
-    giveBack: (rows, name = `back-${++files}.csv`) => self.call("--corrections", at(name, Papa.unparse(rows))),
+    giveBack: (rows, name = `back-${++files}.csv`, ...flags) =>
+      self.call("--corrections", at(name, Papa.unparse(rows)), ...flags),
     async labels(...flags) {
       const path = at(`labels-${++files}.jsonl`);
       const ended = await finial(["export", results, "--out", path, ...flags]);
       return { ...ended, rows: existsSync(path) ? linesOf(path) : undefined };
     },
+    /** The log's entries of one type. */
+    logged: (type) => linesOf(self.decisions).filter((entry) => entry.type === type),
+    /** Answers the first rounds with the true labels, and gives the sample's rows. Other rows of its round are answered. */
+    async toSample(...flags) {
+      while ((await self.call(...flags)).state !== "sample") await self.giveBack((await self.waiting()).map(answer));
+      const { sample } = self.logged("draw").at(-1);
+      const rows = await self.waiting();
+      const others = rows.filter(({ id }) => !sample.includes(id));
+      if (others.length > 0) await self.giveBack(others.map(answer));
+      return rows.filter(({ id }) => sample.includes(id));
+    },
     /** Answers every row that waits with its true label, until none does. */
-    async finish() {
-      for (let rows = await self.waiting(); rows.length > 0; rows = await self.waiting())
-        await self.giveBack(rows.map(answer));
-      return self.call();
+    async finish(...flags) {
+      for (let rows = await self.waiting(...flags); rows.length > 0; rows = await self.waiting(...flags))
+        await self.giveBack(rows.map(answer), undefined, ...flags);
+      return self.call(...flags);
     },
   };
   return self;

@@ -23,7 +23,7 @@ describe("a sheet", () => {
     const pieces = [..."'\"=-+@;,\t\r\n 07.e#é😀\ufffd\uffff\x1b", "_x0041_", "true", "null", "\ud83d"];
     const texts = fc.sample(fc.string({ unit: fc.constantFrom(...pieces), maxLength: 6 }), { seed: 1, numRuns: 300 });
     const lines = texts.map((text, at) =>
-      line(at, { text }, { ...INVOICE, vendor: text, address: { city: text, zip: "" } }),
+      line(at, { text, line: `Line ${at}` }, { ...INVOICE, vendor: text, address: { city: text, zip: "" } }),
     );
     const { at, sheet, mergeFiles } = await review(lines);
     await sheet(`sheet.${format}`);

@@ -33,11 +33,31 @@ export function agreementWith(
   examples: readonly { readonly text: string; readonly answer: unknown }[],
 ): (text: string, answer: unknown) => number {
   checkExamples(examples);
-  const texts = examples.map(({ text }) => text);
+  const similarity = similarityTo(examples.map(({ text }) => text));
   const answers = examples.map(({ answer }) => canonicalJson(answer));
+  return (text, answer) => {
+    assert(typeof text === "string", "The function from agreementWith() takes a text, and then an answer.");
+    const key = canonicalJson(answer);
+    const weights = similarity(text);
+    let [agreeing, all] = [0, 0];
+    for (let at = 0; at < weights.length; at++) {
+      all += weights[at] ?? 0;
+      if (answers[at] === key) agreeing += weights[at] ?? 0;
+    }
+    return all > 0 ? agreeing / all : 0;
+  };
+}
+
+/**
+ * Gives a function that says how much each of the texts counts as a neighbour of another. The very same text counts for
+ * nothing. The function returns the same array each time, with new contents.
+ */
+export function similarityTo(texts: string[]): (text: string) => Float64Array {
+  const places = new Map<string, number[]>(texts.map((text) => [text, []]));
   const toVector = vectorizer(texts);
   const postings = new Map<number, { examples: number[]; weights: number[] }>();
   for (const [at, text] of texts.entries()) {
+    places.get(text)?.push(at);
     for (const [gram, weight] of toVector(text)) {
       const posting = postings.get(gram) ?? { examples: [], weights: [] };
       postings.set(gram, posting);
@@ -47,8 +67,7 @@ export function agreementWith(
   }
   const cosines = new Float64Array(texts.length);
 
-  return (text, answer) => {
-    assert(typeof text === "string", "The function from agreementWith() takes a text, and then an answer.");
+  return (text) => {
     cosines.fill(0);
     for (const [gram, weight] of toVector(text)) {
       const { examples = [], weights = [] } = postings.get(gram) ?? {};
@@ -57,17 +76,13 @@ export function agreementWith(
         cosines[example] = (cosines[example] ?? 0) + weight * (weights[at] ?? 0);
       }
     }
-    const key = canonicalJson(answer);
-    let [agreeing, all] = [0, 0];
+    for (const at of places.get(text) ?? []) cosines[at] = 0;
     for (let at = 0; at < cosines.length; at++) {
       const cosine = cosines[at] ?? 0;
-      if (cosine === 0 || texts[at] === text) continue;
       // The fourth power lets a few close neighbours outweigh many distant ones.
-      const weight = cosine * cosine * cosine * cosine;
-      all += weight;
-      if (answers[at] === key) agreeing += weight;
+      cosines[at] = cosine * cosine * cosine * cosine;
     }
-    return all > 0 ? agreeing / all : 0;
+    return cosines;
   };
 }
 

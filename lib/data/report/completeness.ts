@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { valueAt } from "../../core/base/json.js";
 import { plural } from "../../core/base/text.js";
-import type { Entry, ResultLine, Results } from "../../runners/journal/results.js";
+import type { ResultLine, Results } from "../../runners/journal/results.js";
 import { readStatus } from "../../runners/journal/status.js";
 import { count, type Text, text } from "./links.js";
 
@@ -24,10 +24,9 @@ export function hasUnfinishedRows(path: string): boolean {
 }
 
 export function completenessOf(results: Results): Completeness {
-  let newest: Entry | undefined;
+  const [, newest] = results.newest() ?? [];
   let [lastPosition, toRetry] = [0, 0];
   for (const entry of results.entries.values()) {
-    if (entry.offset >= (newest?.offset ?? 0)) newest = entry;
     lastPosition = Math.max(lastPosition, entry.position ?? 0);
     if (entry.isTransient && !isOfConversation(results.read(entry))) toRetry++;
   }

@@ -75,7 +75,10 @@ export async function buildReport(results: Results, options: ReportOptions): Pro
     for (const tally of [runs, all, agent.tally]) tally.add(run, verdict);
     // A row that a judge did not score can still have a label.
     accuracy.add(verdict ? verdict.match : gold?.match(line, run));
-    confidence.add(confidenceOf(run, confidenceField), verdict?.isRight);
+    confidence.add(
+      confidenceOf(run, confidenceField),
+      scorer?.randomSample?.has(id) === false ? undefined : verdict?.isRight,
+    );
     if (verdict && overallAccuracy !== undefined) scored.add(id);
     if (isWrongAnswer(run, verdict)) wrongAnswers++;
     if (isDisputed(verdict)) disputed++;
@@ -88,7 +91,11 @@ export async function buildReport(results: Results, options: ReportOptions): Pro
   const review =
     overallAccuracy === undefined || !scorer
       ? undefined
-      : confidence.review(overallAccuracy, whyNotRandom(results, scored, scorer, job), scorer.isRandomSample === true);
+      : confidence.review(
+          overallAccuracy,
+          whyNotRandom(results, scored, scorer, job),
+          scorer.randomSample !== undefined,
+        );
   return {
     ...summary,
     job,

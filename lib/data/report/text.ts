@@ -32,7 +32,9 @@ export function reportToText(report: Report): string {
       ? [
           section(
             "Review",
-            labelling.statement.map((text) => `  ${oneLine(text)}`),
+            [...labelling.statement, ...(labelling.method ? [`Method: ${labelling.method}`] : [])].map(
+              (text) => `  ${oneLine(text)}`,
+            ),
           ),
         ]
       : []),

@@ -67,6 +67,10 @@ export function describeDisputes(disputed: number, file: string): Text {
 
 function goldFacts(gold: Accuracy, filter: "verdict" | "match"): Fact[] {
   const { accuracy, interval, correct, labelled, unlabelled, compared, column, origin } = gold;
+  if (gold.isEstimate) {
+    const basis = `estimated from people's decisions on ${compared} in ${plural(gold.decided ?? 0, "row")}, as the counts of labels and fields are`;
+    return [["Accuracy", `${percent(accuracy)}, ${basis}; 95% interval ${range(interval)}`]];
+  }
   const counts = text`${count(correct, { [filter]: "right" })} of ${count(labelled, { [filter]: SCORED }, "labelled row")}`;
   const method = `comparing ${compared} with ${origin ?? `the column ${column}`}`;
   const facts: Fact[] = [

@@ -1,111 +1,160 @@
-// Makes a review's plan: the order of the undecided rows, safest first, and a random sample of them.
+// Gives a review the plan for its results and for what the user has asked of it.
 
-import { deepEqual, valueAt } from "../../core/base/json.js";
-import { agreementWith } from "../../core/evaluation/agreement.js";
-import { confidenceOf } from "../../core/evaluation/field.js";
-import { blocksOf, textsOf } from "../../core/record/content.js";
-import { hasPayload, type Message, type Run } from "../../core/record/run.js";
-import { agreeOn, digestOf, type Field } from "../scoring/fields.js";
-import type { LogEntry, Plan } from "./log.js";
-import { hasSameTarget, type Review } from "./review.js";
-import { errorsAllowed, sampleSize, wrongRowsToPass } from "./sampling.js";
+import { deepEqual } from "../../core/base/json.js";
+import { foldCase, listIds, plural, truncate } from "../../core/base/text.js";
+import { hasPayload } from "../../core/record/run.js";
+import { type Field, leavesOf, outerFieldsOf, WHOLE_PAYLOAD } from "../scoring/fields.js";
+import { NotFoundError } from "../scoring/not-found.js";
+import { chooseConfidenceField } from "../scoring/payload-fields.js";
+import { findLine } from "../scoring/read.js";
+import { isMeasure, type LogEntry, MEASURE, type Plan } from "./log.js";
+import { cutOf } from "./progress.js";
+import type { Review } from "./review.js";
+import { isPlanFor } from "./rows.js";
+import { errorsAllowed, wrongRowsToPass } from "./sampling.js";
 import type { PayloadSchema } from "./schema.js";
 
-export type PlanOptions = Omit<Plan, "results" | "order" | "sample">;
+/** What a review is to achieve. An option that is left out keeps its value from the last plan. */
+export interface PlanOptions {
+  /** The share of all rows that must end up right. @default 0.95 */
+  readonly overallAccuracy?: number | undefined;
+  /** Asks for a random sample alone, to state the agent's accuracy. No label is promised then. */
+  readonly measure?: boolean | undefined;
+  /** The fields that must be right, such as `"vendor.name"`. By default they are the vote's, or else the whole payload. */
+  readonly by?: string | readonly string[] | undefined;
+  /** A number in the payload that is higher for safer answers. By default the vote's confidence is used. */
+  readonly confidence?: string | undefined;
+  /** The size of the sample. By default it is at most five times the square root of the rows, at 0.95. */
+  readonly sample?: number | undefined;
+  /** Selects which rows the sample draws. @default 0 */
+  readonly seed?: number | undefined;
+}
 
-/** In a larger file, each row is compared with this many others, so that the time grows no faster than the file. */
-const MAX_NEIGHBOURS = 5000;
+const DEFAULT_ACCURACY = 0.95;
 
 /**
- * Gives the review a plan for its results and this target. If it has ever had one, that plan stands.
+ * If the review has ever had a plan for these results and this target, that plan stands.
  *
- * @param onProgress Called with the number of rows that have been placed in the order, and the number to place.
+ * @param agent The agent's file, relative to the folder of the results.
+ * @returns What the user should be told.
  */
 export async function ensurePlan(
   review: Review,
   schema: PayloadSchema,
   options: PlanOptions,
-  onProgress: (done: number, rows: number) => void,
-): Promise<void> {
-  const target = { ...options, results: review.digest };
-  const { lastPlan } = review;
-  if (lastPlan && hasSameTarget(lastPlan, target) && lastPlan.agent === options.agent) return;
-  const earlier = review.plans.find((plan) => hasSameTarget(plan, target));
-  if (earlier) return review.append([{ ...earlier, type: "plan", agent: options.agent }]);
+  agent: string | undefined = review.agentFile,
+): Promise<string[]> {
+  const { results, ledger, lastPlan } = review;
+  if (results.entries.size === 0) throw new Error(`${results.path} has no rows.`);
+  const wanted = toPlan(review, schema, options);
+  const hasGained = lastPlan !== undefined && hasGainedValues(review, lastPlan, wanted);
+  const earlier = ledger.courses.find(({ plan }) => {
+    const hasChoices = plan.isLegacy || deepEqual(plan.choices, wanted.choices);
+    return (
+      isPlanFor(plan, review.rows) && plan.accuracy === wanted.accuracy && deepEqual(plan.by, wanted.by) && hasChoices
+    );
+  })?.plan;
+  if (earlier) {
+    if (earlier !== lastPlan || agent !== review.agentFile) review.append([{ ...earlier, type: "plan", agent }]);
+    const ignored = [
+      options.seed !== undefined && wanted.seed !== earlier.seed && "--seed",
+      options.sample !== undefined && wanted.sampleSize !== earlier.sampleSize && "--sample",
+      options.confidence !== undefined && wanted.confidence !== earlier.confidence && "--confidence",
+    ].filter(Boolean);
+    const reason = "drawing again until a sample is lucky would break the promise";
+    return ignored.length > 0 ? [`The plan stands, and ignores ${ignored.join(" and ")}: ${reason}.`] : [];
+  }
 
-  review.by = options.by;
-  const outdated: LogEntry[] = [];
-  for (const [id, { answer }] of review.outcomes)
-    if (answer && !(await schema.stillAccepts(answer))) outdated.push({ type: "reopen", id });
-  review.append(outdated);
+  const entries: LogEntry[] = [];
+  for (const { id, outcome, carried } of ledger.questions.values()) {
+    const answer = outcome.answer ?? carried?.answer;
+    if (answer && !(await schema.stillAccepts(answer))) entries.push({ type: "reopen", id });
+  }
+  if (hasGained) entries.push({ type: "outdate" });
+  review.append([...entries, { type: "plan", ...wanted, agent, doubtful: stillDoubtful(review, wanted) }]);
+  return describePlan(review, schema, hasGained);
+}
 
-  const ids = [...review.results.entries.keys()];
-  // These rows stay out of the plan, so a person must decide them whatever the new sample shows.
-  const doubtful = new Set(review.plans.flatMap((plan) => stillDoubtful(review, plan, target)));
-  const undecided = ids.filter((id) => !review.outcomeOf(id).answer && !doubtful.has(id) && !wasCorrected(review, id));
-  const size = options.sampleSize ?? sampleSize(undecided.length, errorsAllowed(ids.length, options.accuracy));
-  // The seed includes the results and the number of reviewed rows. An earlier sample is no longer a random one once the
-  // agent has been tuned to it, or people have decided only its easy rows.
-  const sample = shuffle(undecided, ["sample", options.seed, review.digest, review.outcomes.size]).slice(0, size);
-  const order = orderRows(review, undecided, options, onProgress);
-  review.append([{ type: "plan", ...target, order, sample }]);
+function toPlan(review: Review, schema: PayloadSchema, options: PlanOptions): Plan {
+  const { results, lastPlan, rows } = review;
+  const first = findLine(results, ({ run }) => hasPayload(run))?.run;
+  const written = leavesOf(first?.payloadInput);
+  if (written.length > 0 && written.every((field) => schema.shapesOf(field).length === 0))
+    throw new NotFoundError(
+      `The payloads in ${results.path} do not fit this agent's schema. Name their agent with --agent.`,
+    );
+
+  const known = [...schema.leaves(), ...leavesOf(first?.payload)].flatMap((field) => [field, ...outerFieldsOf(field)]);
+  const names = options.by === undefined ? lastPlan?.by.map((field) => field.join(".")) : [options.by].flat();
+  const asked =
+    names?.map((name) => findField(name, known)) ?? schema.voteFields?.map((name) => [name]) ?? WHOLE_PAYLOAD;
+  const blind = schema.blindFields(asked);
+  // Naming a payload's leaves in place of the whole would make a plan that is underway look like another.
+  const isSame = review.hasPlan && deepEqual(asked, lastPlan?.by);
+  const by = isSame ? asked : [...new Map((blind ?? asked).map((field) => [field.join("."), field])).values()].sort();
+  const keepsTarget = lastPlan && !(isMeasure(lastPlan) && options.measure === false);
+  const accuracy = options.overallAccuracy ?? (keepsTarget ? lastPlan.accuracy : DEFAULT_ACCURACY);
+  return {
+    results: rows.digest,
+    files: rows.files,
+    accuracy: options.measure ? MEASURE : accuracy,
+    by,
+    isBlind: blind !== undefined,
+    choices: schema.enumsIn(by),
+    tuples: schema.tuplesIn(by),
+    confidence: chooseConfidenceField(results, options.confidence) ?? lastPlan?.confidence,
+    seed: options.seed ?? lastPlan?.seed ?? 0,
+    sampleSize: options.sample ?? lastPlan?.sampleSize,
+  };
+}
+
+function findField(name: string, known: Field[]): Field {
+  const isNamed = (spell: (path: string) => string) => (field: Field) => spell(field.join(".")) === spell(name);
+  const field =
+    known.find(isNamed(String)) ?? known.find(isNamed((path) => foldCase(path).replace(/^payload(\.|$)/, "")));
+  if (field) return field;
+  const list = truncate([...new Set(known.map((one) => one.join(".")))].filter(Boolean).join(", "), 300);
+  throw new NotFoundError(`The payload has no field "${name}". Name its fields with --by: ${list || "it has none"}.`);
+}
+
+/** A plan from 0.1.0 does not list its enums' values. Once its rows have run again, the schemas in the results do. */
+function hasGainedValues({ results, hasPlan }: Review, last: Plan, { choices = {} }: Plan): boolean {
+  const schemas =
+    last.isLegacy && !hasPlan ? Array.from(results.schemas.values(), (schema) => JSON.stringify(schema)) : [];
+  const isNew = (field: string, value: string): boolean =>
+    last.choices?.[field]?.includes(value) === false || schemas.some((schema) => !schema.includes(value));
+  return Object.entries(choices).some(([field, values]) => values.some((value) => isNew(field, value)));
 }
 
 /**
- * The rows that a plan's sample has put below its cut, if the new target for the same results is no lower. Raising the
- * target a little would otherwise be a way to draw again for a luckier sample.
+ * The rows that a sample has put below its cut, if the new target for the same results is no lower. Raising the target a
+ * little would otherwise be a way to draw again for a luckier sample.
  */
-function stillDoubtful(review: Review, plan: Plan, target: Pick<Plan, "results" | "accuracy" | "by">): string[] {
-  if (plan.results !== target.results || !deepEqual(plan.by, target.by) || plan.accuracy > target.accuracy) return [];
-  const { order, accuracy } = plan;
-  const sample = new Set(plan.sample);
-  const wrong = order.filter((id) => sample.has(id) && review.outcomeOf(id).answer && !review.isRight(id));
-  const cut = wrong[wrongRowsToPass(order.length, sample.size, errorsAllowed(review.results.entries.size, accuracy))];
-  return cut === undefined ? [] : order.slice(order.indexOf(cut));
-}
-
-/** Whether a person has found a mistake in the row, even if they were asked about other fields than count now. */
-function wasCorrected(review: Review, id: string): boolean {
-  return review
-    .historyOf(id)
-    .some(({ answer }) => answer && !agreeOn(answer.fields, answer.payload, review.lineOf(id).run.payload));
-}
-
-/** The messages that the run was asked to answer. In a conversation, they include all that came before. */
-export function inputOf({ messages, progress }: Run): readonly Message[] {
-  return messages.slice(0, progress.followUp === undefined ? (progress.inputMessages ?? 1) : progress.followUp + 1);
-}
-
-/** By confidence, then by agreement with neighbours, then by a draw. Rows without a payload come last. */
-function orderRows(
-  review: Review,
-  ids: string[],
-  { by, confidence, seed }: PlanOptions,
-  onProgress: (done: number, rows: number) => void,
-): string[] {
-  const answered = [...review.results.entries].filter(([, entry]) => entry.hasAnswer).map(([id]) => id);
-  const neighbours = shuffle(answered, ["neighbours", seed]).slice(0, MAX_NEIGHBOURS);
-  const agreement = agreementWith(neighbours.map((id) => toExample(review.finalLine(review.lineOf(id)).run, by)));
-  const scored = shuffle(ids, ["order", seed]).map((id, done) => {
-    onProgress(done, ids.length);
-    const { run } = review.lineOf(id);
-    if (!hasPayload(run)) return { id, confidence: -Infinity, agreement: -1 };
-    const { text, answer } = toExample(run, by);
-    return { id, confidence: confidenceOf(run, confidence) ?? -Infinity, agreement: agreement(text, answer) };
+function stillDoubtful({ ledger }: Review, wanted: Plan): string[] {
+  const doubtful = ledger.courses.flatMap((course) => {
+    const { plan, draw } = course;
+    if (!draw || plan.results !== wanted.results || !deepEqual(plan.by, wanted.by) || plan.accuracy > wanted.accuracy)
+      return [];
+    const cut = cutOf(ledger, course, (id) => ledger.outcomeOf(id).answer !== undefined && !ledger.isRight(id));
+    return draw.order.slice(cut).filter((id) => !ledger.outcomeOf(id).answer);
   });
-  // Two rows without a confidence differ by NaN, which is falsy as 0 is.
-  return scored.sort((a, b) => b.confidence - a.confidence || b.agreement - a.agreement).map(({ id }) => id);
+  return [...new Set(doubtful)];
 }
 
-/** In a conversation the latest message comes first, because only the start of a long text is compared. */
-function toExample(run: Run, by: readonly Field[]): { text: string; answer: unknown } {
-  const asked = inputOf(run).filter(({ role }) => role === "user");
-  const texts = asked.reverse().flatMap((message) => textsOf(blocksOf(message)));
-  return { text: texts.join("\n"), answer: by.map((field) => valueAt(run.payload, field)) };
-}
-
-/** A random order that depends on the ids and the seed alone. */
-function shuffle(ids: string[], seed: unknown[]): string[] {
-  const ranked = ids.map((id) => ({ id, rank: digestOf([...seed, id]) }));
-  return ranked.sort((a, b) => (a.rank < b.rank ? -1 : 1)).map(({ id }) => id);
+function describePlan({ plan, ledger, log }: Review, schema: PayloadSchema, hasGained: boolean): string[] {
+  const labels = plan.by.flatMap((field) => schema.leaves(field)).filter((field) => schema.blindFields([field]));
+  const advice =
+    labels.length > 0 ? ` With --by ${labels.map((field) => field.join(".")).join(",")}, it would be blind.` : "";
+  const how = plan.isBlind
+    ? "It is blind: people answer without seeing the model's answers."
+    : `People see the model's answers, and confirm or correct them.${advice}`;
+  const carried = [...ledger.questions.values()].filter(({ carried }) => carried).map(({ id }) => id);
+  const outdated = `An enum has gained a value, so the decisions on ${plural(carried.length, "row")} are no longer settled: ${listIds(carried)}. Each waits again if the model's answer is another, and may be sampled if it is the same.`;
+  const rows = ledger.results.entries.size;
+  const isTooSmall = wrongRowsToPass(rows, plan.sampleSize ?? rows, errorsAllowed(rows, plan.accuracy)) < 0;
+  return [
+    `The plan is in ${log.path}. ${how}`,
+    ...(hasGained && carried.length > 0 ? [outdated] : []),
+    ...(isTooSmall ? ["That sample is probably too small to spare people any row."] : []),
+  ];
 }

@@ -1,282 +1,324 @@
-// A job under review: its plan, what people have decided, which rows wait, and what can be promised.
+// A job under review, and the one home of its rules. The page, the sheets and `openReview` all go through this.
 
-import { deepEqual } from "../../core/base/json.js";
 import { hasPayload, type Run } from "../../core/record/run.js";
 import type { ResultLine, Results } from "../../runners/journal/results.js";
 import { agreeOn, digestOf, type Field, WHOLE_PAYLOAD } from "../scoring/fields.js";
-import { lineOf, linesOf } from "../scoring/read.js";
-import { type Decision, Log, type LogEntry, type Plan } from "./log.js";
-import { NO_OUTCOME, type Outcome, outcomeOf, reviewerOf } from "./outcome.js";
-import { errorsAllowed, wrongRowsToPass } from "./sampling.js";
+import { lineOf } from "../scoring/read.js";
+import { type Course, LAPSES, Ledger, refuseId } from "./ledger.js";
+import { type Answer, type Decision, isMeasure, Log, type LogEntry, type Plan } from "./log.js";
+import { type OnProgress, Order } from "./order.js";
+import { type Outcome, reviewerOf, type Vote } from "./outcome.js";
+import { mayStand, type Progress, poolOf, progressOf } from "./progress.js";
+import { mixIn, type Repeats, repeatsOf } from "./repeats.js";
+import { findSuspect } from "./reviewers.js";
+import { isPlanFor, type Rows, surveyRows } from "./rows.js";
+import { drawSample, errorsAllowed } from "./sampling.js";
+import { weigh } from "./weights.js";
 
+/** Where a review stands. */
 export interface Status {
+  /** A review goes from `doubtful` through `sample` and `doubtful` again to `done`. It may skip a stage. */
   readonly state: "sample" | "doubtful" | "done";
   readonly rows: number;
+  /** The rows that have a person's answer. */
   readonly decided: number;
+  /** The rows to decide in this round. More rounds may follow. */
   readonly waiting: number;
-  /** The share of the rows that are right, with 95% confidence, if every open row is wrong. */
+  /** The share of the rows that are right, with 95% confidence, if every open row is wrong. It is 0 if nothing is promised. */
   readonly accuracy: number;
+  /** Under `measure`, once the sample is decided, `accuracy` is the agent's own, and this is its 95% interval. */
+  readonly interval?: readonly [low: number, high: number] | undefined;
 }
 
 /** Whose answer a row has. An open row needs a person, and has none yet. */
 export type Source = "person" | "model" | "open";
 
-interface Progress {
-  readonly status: Status;
-  readonly waiting: readonly string[];
-  /** The model's answers stand above this place in the plan's order. */
-  readonly cut: number;
+export type NewDecision = Omit<Decision, "cells" | "files" | "confirms">;
+
+/** A decision on a row as it stands now. Without an answer, the reviewer is unsure. */
+export interface LiveDecision extends Pick<Decision, "id" | "reviewer" | "answer"> {
+  /** Whether the reviewer saw the standing answer, so that theirs takes its place. If not, it is a second answer. */
+  readonly overrules?: boolean | undefined;
+  /** What `versionOf` gave when the row was shown. */
+  readonly version?: string | undefined;
 }
+
+export class StaleDecision extends Error {}
+
+/** While the order learns, each reviewer is offered at least this many rows, so that no open tab goes without one. */
+const LOOKAHEAD = 50;
 
 export class Review {
   readonly log: Log;
-  /** The plan that was made last. It may be for other results. */
-  lastPlan: Plan | undefined;
-  /** The first plan for each combination of results and target. */
-  readonly plans: Plan[] = [];
-  /** Each row's decisions, oldest first. Those that were made on other cells are left out. */
-  readonly #histories = new Map<string, Decision[]>();
-  readonly #outcomes = new Map<string, Outcome>();
-  readonly #isRight = new WeakMap<Outcome, boolean>();
-  readonly #cells = new Map<string, string>();
-  /** The decisions that count or have counted, oldest first. */
-  readonly #decisions = new Set<Decision>();
-  #by: readonly Field[] = WHOLE_PAYLOAD;
-  #places = new Map<string, number>();
-  #sample = new Set<string>();
-  /** The rows that the plan's order leaves out. Each has a person's answer, or needs one. */
-  #unplanned: string[] = [];
-  /** The rows with a decision that was made on other cells than they have now. */
-  readonly #changed = new Set<string>();
-  #digest: string | undefined;
+  ledger: Ledger;
+  /** The last plan entry's agent file. It can change while the plan stands. */
+  agentFile: string | undefined;
+  onProgress: OnProgress | undefined;
+  /** It is made at first use, since that takes long. */
+  order: Order | undefined;
+  #rows: Rows | undefined;
   #progress: Progress | undefined;
 
   constructor(readonly results: Results) {
     this.log = new Log(results.path);
+    this.ledger = new Ledger(results, WHOLE_PAYLOAD, new Map());
     this.refresh();
   }
 
   /** Takes in what this or another process has appended to the log. */
   refresh(): void {
-    for (const entry of this.log.readNew()) this.#apply(entry);
+    const entries = this.log.readNew();
+    if (entries.length === 0) return;
+    this.#progress = undefined;
+    if (!entries.some(({ type }) => type === "plan") && this.ledger.size > 0) {
+      for (const entry of entries) this.ledger.apply(entry);
+      return;
+    }
+    // A plan says which fields count and whether twins share a decision, so a new one judges the whole log anew.
+    const all =
+      entries.length === this.log.size ? entries : new Log(this.results.path).readNew().slice(0, this.log.size);
+    const plan = all.findLast((entry) => entry.type === "plan");
+    this.agentFile = plan?.agent;
+    this.order = undefined;
+    const twins = plan?.isLegacy ? new Map() : this.rows.twins;
+    this.ledger = new Ledger(this.results, plan?.by ?? WHOLE_PAYLOAD, twins, plan?.tuples);
+    for (const entry of all) this.ledger.apply(entry);
   }
 
-  /** A digest of the ids, cells and payloads, whatever their order in the file. */
-  get digest(): string {
-    this.#digest ??= digestOf(
-      Array.from(linesOf(this.results), ({ id, row, run }) => digestOf([id, row, run.payload])).sort(),
-    );
-    return this.#digest;
+  get rows(): Rows {
+    this.#rows ??= surveyRows(this.results);
+    return this.#rows;
   }
 
-  /** Whether there is a plan, or anyone has decided a row. */
   get hasBegun(): boolean {
-    return this.lastPlan !== undefined || this.#outcomes.size > 0;
+    return this.ledger.size > 0;
+  }
+
+  /** The plan that was made last. It may be for other results. */
+  get lastPlan(): Plan | undefined {
+    return this.ledger.current?.plan;
   }
 
   get hasPlan(): boolean {
-    return this.lastPlan !== undefined && this.lastPlan.results === this.digest;
+    return this.lastPlan !== undefined && isPlanFor(this.lastPlan, this.rows);
   }
 
   /** @throws If there is no plan for these results. */
-  get plan(): Plan {
-    if (this.lastPlan && this.hasPlan) return this.lastPlan;
+  get course(): Course {
+    if (this.ledger.current && this.hasPlan) return this.ledger.current;
     throw new Error(`${this.results.path} has changed since its review was planned. Run \`finial review\` again.`);
   }
 
-  /** The fields that must be right. Setting them judges every row's decisions anew. */
-  get by(): readonly Field[] {
-    return this.#by;
+  get plan(): Plan {
+    return this.course.plan;
   }
 
-  set by(fields: readonly Field[]) {
-    if (deepEqual(fields, this.#by)) return;
-    this.#by = fields;
-    this.#progress = undefined;
-    for (const [id, history] of this.#histories) this.#setHistory(id, history);
+  /** The fields that must be right. */
+  get by(): readonly Field[] {
+    return this.ledger.by;
+  }
+
+  get progress(): Progress {
+    this.#progress ??= progressOf(this.ledger, this.course);
+    return this.#progress;
+  }
+
+  get stage(): Progress["stage"] {
+    return this.progress.stage;
+  }
+
+  /** About how many answers are still needed at the least. */
+  get left(): number {
+    return this.status().waiting + this.progress.toDraw;
   }
 
   status(): Status {
-    return this.#currentProgress().status;
+    const { stage, open, unsure, picks, decided, standing } = this.progress;
+    const rows = this.results.entries.size;
+    const waiting = open.length + picks + unsure.length + this.#repeats().now.length;
+    const state = waiting === 0 && stage !== "learning" ? "done" : stage === "sample" ? "sample" : "doubtful";
+    const right = decided + Math.max(standing - errorsAllowed(rows, this.plan.accuracy), 0);
+    const counts = { state, rows, decided, waiting } as const;
+    if (findSuspect(this.ledger)) return { ...counts, accuracy: 0 };
+    if (!isMeasure(this.plan)) return { ...counts, accuracy: right / rows };
+    const measured = this.course.cut && weigh(this.ledger)?.accuracy;
+    return { ...counts, accuracy: measured?.value ?? 0, interval: measured?.scoreInterval() };
   }
 
-  /** The rows for people to decide now. The sample comes before all others, and then the least safe rows come first. */
-  waiting(): readonly string[] {
-    return this.#currentProgress().waiting;
+  /** The rows of this round, in the order in which to ask for them. Nothing tells a repeat from the others. */
+  waiting(reviewer?: string): readonly string[] {
+    const { open, unsure, picks } = this.progress;
+    const count = reviewer !== undefined && this.stage === "learning" ? Math.max(picks, LOOKAHEAD) : picks;
+    const pool = count > 0 ? poolOf(this.ledger, this.course).filter((id) => !this.ledger.twins.has(id)) : [];
+    const chosen = count > 0 ? this.#leastSafe(pool, count) : [];
+    const { now, last } = this.#repeats(reviewer);
+    const isOffered = (id: string): boolean =>
+      reviewer === undefined ||
+      !this.outcomeOf(id).decisions.some((vote) => reviewerOf(vote) === reviewerOf({ reviewer }));
+    return [
+      ...mixIn([...new Set([...open, ...chosen])], now, this.ledger.votes.size),
+      ...unsure.filter(isOffered),
+      ...last,
+    ];
+  }
+
+  /** Whether the row is decided, and waits to be asked for a second time. */
+  isRepeat(id: string, reviewer?: string): boolean {
+    if (!this.outcomeOf(id).answer) return false;
+    const { now, last } = this.#repeats(reviewer);
+    return [...now, ...last].includes(this.ledger.questionIdOf(id));
+  }
+
+  #repeats(reviewer?: string): Repeats {
+    return repeatsOf(this.ledger, this.course, this.progress.open.length + this.progress.picks > 0, reviewer);
+  }
+
+  #leastSafe(ids: readonly string[], count: number): string[] {
+    this.order ??= new Order(this.ledger, this.plan.confidence, this.onProgress);
+    return this.order.leastSafe(this.ledger, ids, count);
   }
 
   lineOf(id: string): ResultLine {
-    const line = lineOf(this.results, id);
-    if (!line) throw new Error(`The results have no id ${JSON.stringify(id)}.`);
-    return line;
-  }
-
-  cellsOf(id: string): string {
-    const cells = this.#cells.get(id) ?? digestOf(this.lineOf(id).row);
-    this.#cells.set(id, cells);
-    return cells;
-  }
-
-  /** The outcome of each row that someone has looked at. */
-  get outcomes(): ReadonlyMap<string, Outcome> {
-    return this.#outcomes;
-  }
-
-  /** The rows whose decisions no longer count, because their cells have changed. */
-  get changedRows(): string[] {
-    return [...this.#changed].filter((id) => this.historyOf(id).length === 0);
+    return lineOf(this.results, id) ?? refuseId(id);
   }
 
   outcomeOf(id: string): Outcome {
-    return this.#outcomes.get(id) ?? NO_OUTCOME;
+    return this.ledger.outcomeOf(id);
   }
 
-  historyOf(id: string): readonly Decision[] {
-    return this.#histories.get(id) ?? [];
+  historyOf(id: string): readonly Vote[] {
+    return this.ledger.questionOf(id)?.history ?? [];
   }
 
-  /** Whether nothing may show the row's reviewer what the model said. */
+  /** It changes with each decision on the row, and when a new plan asks another question of it. */
+  versionOf(id: string): string {
+    return digestOf([id, this.ledger.questionOf(id)?.version ?? 0, this.by, this.isBlind(id)]);
+  }
+
+  reasonToAskAgain(id: string): string | undefined {
+    const lapse = this.ledger.lapseOf(id);
+    // On a blind row, this reason would give away something of the model's answer.
+    if (!lapse || (lapse === "labels" && this.isBlind(id))) return undefined;
+    return `An earlier decision no longer counts, because ${LAPSES[lapse]}.`;
+  }
+
+  /** Whether nothing may show the row's reviewer what the model said. In 0.1.0 that held for the sample alone. */
   isBlind(id: string): boolean {
-    return this.hasPlan && this.plan.isBlind && this.#sample.has(id);
-  }
-
-  /** Whether people have decided the row, and the model had the same answer. */
-  isRight(id: string): boolean {
-    const outcome = this.outcomeOf(id);
-    if (!outcome.answer) return false;
-    if (!this.#isRight.has(outcome)) {
-      const { run } = this.lineOf(id);
-      this.#isRight.set(outcome, hasPayload(run) && agreeOn(this.#by, outcome.answer.payload, run.payload));
-    }
-    return this.#isRight.get(outcome) === true;
+    if (!this.hasPlan || !this.plan.isBlind) return false;
+    return !this.plan.isLegacy || this.course.draw?.sample.has(id) === true;
   }
 
   /** If the results have changed since the plan, it is unknown which of the model's answers can stand. */
   sourceOf(id: string): Source {
-    if (!this.lastPlan) return this.#sourceOf(id, true);
-    const cut = this.hasPlan ? this.#currentProgress().cut : 0;
-    return this.#sourceOf(id, (this.#places.get(id) ?? cut) < cut && !this.#sample.has(id));
+    if (this.outcomeOf(id).answer) return "person";
+    return mayStand(this.ledger, id) && (!this.lastPlan || this.#isAboveCut(id)) ? "model" : "open";
   }
 
-  #sourceOf(id: string, mayStand: boolean): Source {
-    const { kind } = this.outcomeOf(id);
-    if (kind === "decided") return "person";
-    return mayStand && kind === "none" && this.results.entries.get(id)?.hasAnswer ? "model" : "open";
+  #isAboveCut(id: string): boolean {
+    const draw = this.hasPlan ? this.course.draw : undefined;
+    return !!draw && (draw.places.get(id) ?? Infinity) < this.progress.cut && !draw.sample.has(id);
+  }
+
+  /** The line with the answer that it has unless a person decides it. */
+  proposedLine(line: ResultLine): ResultLine {
+    return withAnswer(line, this.ledger.questionOf(line.id)?.carried?.answer);
   }
 
   /** The line with the answer that people gave. Its `stop` and `confidence` still say what the model did. */
   finalLine(line: ResultLine): ResultLine {
     const { answer } = this.outcomeOf(line.id);
-    if (!answer || (hasPayload(line.run) && agreeOn(answer.fields, answer.payload, line.run.payload))) return line;
-    // A run that has no payload gets one here, which the type of a stored run does not allow for.
-    const run = { ...line.run, payload: answer.payload, payloadInput: answer.input ?? answer.payload } as Run;
-    return { ...line, run };
+    return answer ? withAnswer(line, answer) : this.proposedLine(line);
   }
 
   decidedBy(reviewer: string): string[] {
-    const own = [...this.#decisions].filter((decision) => reviewerOf(decision) === reviewerOf({ reviewer }));
-    return [...new Set(own.map(({ id }) => id))];
+    const own = [...this.ledger.votes].filter((vote) => reviewerOf(vote) === reviewerOf({ reviewer }));
+    return [...new Set(own.map(({ id }) => id).reverse())].filter((id) => this.results.entries.has(id)).reverse();
   }
 
-  /** The decisions are on the disk when this returns. */
-  record(decisions: readonly Omit<Decision, "cells">[]): void {
-    this.append(decisions.map((decision) => this.#toEntry(decision)));
+  /**
+   * @returns For each decision, what was stored. That is nothing if it would have changed nothing.
+   * @throws {StaleDecision} If one would change a row that has changed since its `version`. None is stored then.
+   */
+  decide(decisions: readonly LiveDecision[]): (Vote | undefined)[] {
+    this.refresh();
+    const stored = decisions.map((decision) => this.#toStored(decision));
+    this.record(stored.filter((decision) => decision !== undefined));
+    this.advance();
+    return stored.map((decision) => decision && this.#lastVote(decision));
   }
 
-  /** Lets the decisions count in this process alone, without storing them. */
-  assume(decisions: readonly Omit<Decision, "cells">[]): void {
-    for (const decision of decisions) this.#apply(this.#toEntry(decision));
+  #toStored({ version, overrules, ...decision }: LiveDecision): NewDecision | undefined {
+    const { id, answer } = decision;
+    const { answer: standing, round, decisions } = this.outcomeOf(id);
+    const isStale = version !== undefined && version !== this.versionOf(id);
+    const isOwn = (vote: Vote): boolean => reviewerOf(vote) === reviewerOf(decision);
+    if (standing && (isStale || overrules)) {
+      const isSame = answer && agreeOn([...answer.fields, ...standing.fields], answer.payload, standing.payload);
+      // One reviewer's doubt does not take away another's answer.
+      if (isSame || (!answer && (isStale || !decisions.every(isOwn)))) return undefined;
+    }
+    if (isStale) throw new StaleDecision(`Someone has decided the row ${JSON.stringify(id)} since it was shown.`);
+    if (!standing) return { ...decision, round };
+    if (!overrules) return { ...decision, round, isRepeat: true };
+    // A reviewer's only answer is simply replaced. Any other needs a higher round to overrule it.
+    const isOnly = decisions.every((vote) => isOwn(vote) && vote.id === id && !vote.isRepeat);
+    return { ...decision, round: isOnly ? round : round + 1 };
   }
 
-  /** Takes back the reviewer's last decision on the row. */
-  undo(id: string, reviewer: string): void {
-    this.append([{ type: "undo", id, reviewer }]);
+  #lastVote(decision: NewDecision): Vote | undefined {
+    return this.historyOf(decision.id).findLast((vote) => reviewerOf(vote) === reviewerOf(decision));
+  }
+
+  /** Stores decisions, which are on the disk when this returns. Call `advance` after the last of them. */
+  record(decisions: readonly NewDecision[]): void {
+    this.append(
+      decisions.map((decision) => {
+        const { id, answer } = decision;
+        const { cells, files, key } = this.ledger.shownOf(id);
+        const confirms = answer && this.ledger.keyOf(answer.payload) === key;
+        return { type: "decision", ...decision, cells, files, confirms };
+      }),
+    );
+  }
+
+  /** Takes back a decision, and says whether it did. It does not once its reviewer has made another on that row. */
+  undo(vote: Vote): boolean {
+    this.refresh();
+    const isLast = this.#lastVote(vote)?.index === vote.index;
+    if (isLast) this.append([{ type: "undo", id: vote.id, reviewer: reviewerOf(vote) }]);
+    return isLast;
+  }
+
+  /** Logs the end of a stage: the frozen order with its sample, and then the sample's wrong rows. */
+  advance(): void {
+    const plan = this.ledger.courses.indexOf(this.course);
+    if (this.stage === "learning" && this.progress.isStageOver) {
+      const pool = poolOf(this.ledger, this.course);
+      const { toDraw } = this.progress;
+      const needsOrder = pool.length - toDraw > errorsAllowed(this.results.entries.size, this.plan.accuracy);
+      const order = needsOrder ? this.#leastSafe(pool, pool.length).reverse() : pool;
+      // The seed includes the results and the number of reviewed rows. An earlier sample is no longer a random one once
+      // the agent has been tuned to it, or people have decided only its easy rows.
+      const sample = drawSample(pool, toDraw, [this.plan.seed, this.plan.results, this.ledger.questions.size]);
+      this.append([{ type: "draw", plan, order, sample }]);
+    }
+    const { draw, cut } = this.course;
+    if (!draw || !this.progress.isStageOver) return;
+    const wrong = [...draw.sample].filter(
+      (id) => this.outcomeOf(id).answer && !this.ledger.isRight(id) && !cut?.wrong.has(id),
+    );
+    if (!cut || wrong.length > 0) this.append([{ type: "cut", plan, wrong }]);
   }
 
   append(entries: readonly LogEntry[]): void {
     this.log.append(entries);
     this.refresh();
   }
-
-  #toEntry({ id, round, reviewer, sheet, answer }: Omit<Decision, "cells">): LogEntry {
-    return { type: "decision", id, cells: this.cellsOf(id), round, reviewer, sheet, answer };
-  }
-
-  #apply(entry: LogEntry): void {
-    this.#progress = undefined;
-    if (entry.type === "plan") {
-      this.#adopt(entry);
-      return;
-    }
-    if (!this.results.entries.has(entry.id)) return;
-    const history = this.historyOf(entry.id);
-    if (entry.type !== "decision") {
-      const own = entry.type === "undo" && history.filter((decision) => reviewerOf(decision) === reviewerOf(entry));
-      for (const decision of own ? own.slice(-1) : history) this.#decisions.delete(decision);
-      const kept = history.filter((decision) => this.#decisions.has(decision));
-      this.#setHistory(entry.id, kept);
-    } else if (entry.cells === this.cellsOf(entry.id)) {
-      this.#decisions.add(entry);
-      this.#setHistory(entry.id, [...history, entry]);
-    } else this.#changed.add(entry.id);
-  }
-
-  #setHistory(id: string, history: Decision[]): void {
-    this.#histories.set(id, history);
-    this.#outcomes.set(id, outcomeOf(history, this.#by));
-  }
-
-  /** The first plan for the same results and target stands, so that nobody can draw again for a luckier sample. */
-  #adopt(plan: Plan): void {
-    const first = this.plans.find((earlier) => hasSameTarget(earlier, plan));
-    if (!first) this.plans.push(plan);
-    this.lastPlan = { ...(first ?? plan), agent: plan.agent };
-    this.by = plan.by;
-    this.#places = new Map(this.lastPlan.order.map((id, place) => [id, place]));
-    this.#sample = new Set(this.lastPlan.sample);
-    this.#unplanned = [...this.results.entries.keys()].filter((id) => !this.#places.has(id));
-  }
-
-  #currentProgress(): Progress {
-    this.#progress ??= this.#measure(this.plan);
-    return this.#progress;
-  }
-
-  #measure({ accuracy, order, sample }: Plan): Progress {
-    const rows = this.results.entries.size;
-    const errors = errorsAllowed(rows, accuracy);
-    // A sampled row without an answer counts as wrong. An answer can then only move the cut down.
-    const wrong = Int32Array.from(
-      sample.filter((id) => !this.isRight(id)),
-      (id) => this.#places.get(id) ?? 0,
-    ).sort();
-    const toPass = wrongRowsToPass(order.length, sample.length, errors);
-    const cut = toPass < 0 ? 0 : (wrong[toPass] ?? order.length);
-
-    const open = this.#unplanned.filter((id) => !this.outcomeOf(id).answer);
-    let standing = 0;
-    for (let place = order.length - 1; place >= 0; place--) {
-      const id = order[place] ?? "";
-      const source = this.#sourceOf(id, place < cut && !this.#sample.has(id));
-      if (source === "open") open.push(id);
-      if (source === "model") standing++;
-    }
-    const decided = rows - standing - open.length;
-
-    const isUnsure = (id: string): boolean => this.outcomeOf(id).kind === "unsure";
-    const inSample = sample.filter((id) => !this.outcomeOf(id).answer);
-    const isSampling = !inSample.every(isUnsure);
-    const ids = isSampling ? inSample : open;
-    const state = isSampling ? "sample" : ids.length > 0 ? "doubtful" : "done";
-    const right = decided + Math.max(standing - errors, 0);
-    return {
-      status: { state, rows, decided, waiting: ids.length, accuracy: right / rows },
-      waiting: [...ids.filter((id) => !isUnsure(id)), ...ids.filter(isUnsure)],
-      cut,
-    };
-  }
 }
 
-export function hasSameTarget(a: Plan, b: Pick<Plan, "results" | "accuracy" | "by">): boolean {
-  return a.results === b.results && a.accuracy === b.accuracy && deepEqual(a.by, b.by);
+function withAnswer(line: ResultLine, answer: Answer | undefined): ResultLine {
+  if (!answer || (hasPayload(line.run) && agreeOn(answer.fields, answer.payload, line.run.payload))) return line;
+  // A run that has no payload gets one here, which the type of a stored run does not allow for.
+  const run = { ...line.run, payload: answer.payload, payloadInput: answer.input ?? answer.payload } as Run;
+  return { ...line, run };
 }

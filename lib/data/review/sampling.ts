@@ -1,10 +1,12 @@
 // The arithmetic of the promise. docs/datasets.md describes the method.
 
 import { firstWhere } from "../../core/base/search.js";
+import { digestOf } from "../scoring/fields.js";
 
 const SIGNIFICANCE = 0.05;
 /** Found by simulation. A smaller sample cuts the order too cautiously, and a larger one is itself most of the work. */
-const SAMPLE_FACTOR = 1.6;
+const SAMPLE_FACTOR = 1.12;
+const GOLDEN_RATIO = 0.618_033_988_75;
 
 /** How many wrong rows a file may keep. The small term stops 0.05 × 100 from being rounded down to 4. */
 export function errorsAllowed(rows: number, accuracy: number): number {
@@ -40,4 +42,21 @@ export function sampleSize(rows: number, errors: number): number {
   if (!(rough < enough)) return enough;
   const wanted = Math.max(wrongRowsToPass(rows, rough, errors), 0);
   return firstWhere(0, enough, (size) => wrongRowsToPass(rows, size, errors) >= wanted);
+}
+
+/** A random sample that depends on the ids and the seed alone. It is the start of a Fisher-Yates shuffle. */
+export function drawSample(ids: readonly string[], size: number, seed: unknown[]): string[] {
+  const rest = ids.toSorted();
+  return Array.from({ length: size }, (_, drawn) => {
+    const at = Number.parseInt(digestOf([...seed, drawn]).slice(0, 12), 16) % rest.length;
+    const id = rest[at] ?? "";
+    rest[at] = rest.at(-1) ?? "";
+    rest.pop();
+    return id;
+  });
+}
+
+/** Spreads whole numbers evenly between 0 and 1, with neighbours far apart. */
+export function scatter(count: number): number {
+  return (count * GOLDEN_RATIO) % 1;
 }

@@ -1,74 +1,88 @@
-// Scores the agent by what people decided. Only a random sample counts, since the doubtful rows are its worst.
+// Scores the agent by what people decided. Each row counts for as many as it stands for.
 
-import { valueAt } from "../../core/base/json.js";
+import { deepEqual, valueAt } from "../../core/base/json.js";
 import { describeValue } from "../../core/evaluation/field.js";
-import { hasPayload } from "../../core/record/run.js";
-import { agreeOn } from "../scoring/fields.js";
-import type { GoldMatcher } from "../scoring/gold.js";
-import { type Scorer, toVerdict } from "../scoring/scorer.js";
-import { Mean } from "../scoring/statistics.js";
-import type { Plan } from "./log.js";
+import { hasPayload, type Run } from "../../core/record/run.js";
+import { unmatched } from "../scoring/accuracy.js";
+import { areWithin, comparable, digestOf, type Field, isWithin, keyOf, leavesOf } from "../scoring/fields.js";
+import type { GoldMatcher, Match } from "../scoring/gold.js";
+import type { FieldMatch } from "../scoring/gold-fields.js";
+import { NotFoundError } from "../scoring/not-found.js";
+import type { Scorer } from "../scoring/scorer.js";
 import type { Review } from "./review.js";
+import { weigh } from "./weights.js";
 
-/** Undefined until people have been through a sample that was drawn from all the rows. */
-export function sampleScorer(review: Review): Scorer | undefined {
-  const plan = review.plans.find((one) => isSampled(review, one) && one.order.length === review.results.entries.size);
-  if (!plan) return undefined;
-  const sample = new Set(plan.sample);
-  const [only, other] = review.by;
+/** @param asked The one field to compare, in place of all that must be right. */
+export function reviewScorer(review: Review, asked: string | undefined): Scorer | undefined {
+  const weights = weigh(review.ledger);
+  if (!weights) return undefined;
+  const isScalar = deepEqual(review.by, [[]]) && review.lastPlan?.isBlind;
+  const by = asked === undefined || isScalar ? review.by : [asked.split(".")];
+  const compared = by.map((field) => field.join(".")).join(", ") || "the whole payload";
+  if (!areWithin(by, review.by) && !areWithin(review.by, by))
+    throw new NotFoundError(
+      `People did not decide "${asked}", so it has no accuracy. Leave out --by, or name its labels with --gold.`,
+    );
+  const fields = areWithin(by, review.by) ? by : review.by;
+  const { tuples } = review.ledger;
+
+  const { certain, sampled, weight, covered } = weights;
+  const weightOf = new Map([...certain.map((id) => [id, 1] as const), ...sampled.map((id) => [id, weight] as const)]);
   const gold: GoldMatcher = {
     column: "decisions",
-    origin: "people's decisions on the random sample",
+    origin: "people's decisions",
     unknownLabels: new Map(),
-    compared: review.by.map((field) => field.join(".")).join(", ") || "the whole payload",
+    compared,
     match({ id }, run) {
-      if (!sample.has(id)) return undefined;
-      const { answer } = review.outcomeOf(id);
-      const isRight = (by = review.by): boolean =>
-        !!answer && hasPayload(run) && agreeOn(by, answer.payload, run.payload);
-      const fields = review.by.map((field) => {
-        const [expected, given] = [
-          answer ? valueAt(answer.payload, field) : "(undecided)",
-          valueAt(run.payload, field),
-        ];
-        return { path: field.join(".") || "payload", expected, given, isRight: isRight([field]) };
-      });
-      if (other || (only?.length === 0 && !plan.isBlind))
-        return { expected: [], given: [], isRight: isRight(), fields };
-      const { expected = null, given = null } = fields[0] ?? {};
-      return {
-        expected: [describeValue(expected)],
-        given: hasPayload(run) ? [describeValue(given)] : [],
-        isRight: isRight(),
-      };
+      const { answer, decisions } = review.outcomeOf(id);
+      const reviewer = decisions.at(-1)?.reviewer;
+      return answer && { ...compare(fields, tuples, answer.payload, run), reviewer, weight: weightOf.get(id) ?? 0 };
     },
   };
+  // A threshold needs rows that all had the same chance, so the others are thinned out to that of the sample.
+  const isKept = (id: string): boolean => Number.parseInt(digestOf(id).slice(0, 8), 16) / 2 ** 32 < 1 / weight;
   return {
     gold,
-    isRandomSample: true,
+    randomSample: new Set([...sampled, ...certain.filter(isKept)]),
+    coverage: covered / review.results.entries.size,
     score(line, labelled = line) {
       const match = gold.match(labelled, line.run);
-      return toVerdict(match && Number(match.isRight), match);
+      return match && { score: Number(match.isRight), isRight: match.isRight, match };
     },
   };
 }
 
-/** A later plan leaves some rows out. Once people have decided those, they are counted exactly, and the sample stands for the rest. */
-export function estimateAccuracy(
-  review: Review,
-): { accuracy: number; interval: readonly [number, number] } | undefined {
-  if (!review.hasPlan || !isSampled(review, review.plan)) return undefined;
-  const { order, sample } = review.plan;
-  const [planned, mean] = [new Set(order), new Mean()];
-  for (const id of sample) mean.add(Number(review.isRight(id)));
-  const others = [...review.results.entries.keys()].filter((id) => !planned.has(id));
-  if (others.some((id) => !review.outcomeOf(id).answer)) return undefined;
-  const known = others.filter((id) => review.isRight(id)).length;
-  const overall = (share: number): number => (known + share * order.length) / review.results.entries.size;
-  const [low, high] = mean.scoreInterval();
-  return { accuracy: overall(mean.value), interval: [overall(low), overall(high)] };
+/** One field that holds a plain value, or a list of them, is a label. Anything else is compared leaf by leaf. */
+function compare(by: readonly Field[], tuples: readonly Field[], answer: unknown, run: Run): Match {
+  const isRightIn = (fields: readonly Field[]): boolean => {
+    const ordered = tuples.filter((tuple) => areWithin([tuple], fields));
+    return hasPayload(run) && keyOf(fields, answer, ordered) === keyOf(fields, run.payload, ordered);
+  };
+  const isRight = isRightIn(by);
+  const isPlain = (value: unknown): boolean => typeof value !== "object" || value === null;
+  const itemsOf = (payload: unknown): unknown[] => [valueAt(payload, by[0] ?? []) ?? null].flat();
+  if (
+    by.length === 1 &&
+    !tuples.some((tuple) => areWithin([tuple], by)) &&
+    [...itemsOf(answer), ...itemsOf(run.payload)].every(isPlain)
+  ) {
+    const labelsOf = (payload: unknown): string[] => [...new Set(itemsOf(payload).map(describeValue))].sort();
+    return { expected: labelsOf(answer), given: hasPayload(run) ? labelsOf(run.payload) : [], isRight };
+  }
+  const all = [...by, ...[answer, run.payload].flatMap((payload) => leavesOf(payload))].filter((field) =>
+    areWithin([field], by),
+  );
+  const distinct = [...new Map(all.map((field) => [field.join("."), field])).values()];
+  const leaves = distinct.filter((field) => !distinct.some((other) => other !== field && isWithin(other, field)));
+  const fields = leaves.map((field) => compareField(field, answer, run, isRightIn([field])));
+  return { expected: [], given: [], isRight, fields };
 }
 
-function isSampled(review: Review, { results, sample }: Plan): boolean {
-  return results === review.digest && sample.every((id) => review.outcomeOf(id).kind !== "none");
+function compareField(field: Field, answer: unknown, run: Run, isRight: boolean): FieldMatch {
+  const [expected, given] = [valueAt(answer, field) ?? null, valueAt(run.payload, field)];
+  const match = { path: field.join("."), expected, given, isRight };
+  if (!Array.isArray(expected) && !Array.isArray(given)) return match;
+  const [wanted = [], found = []] = [expected, given].map((list) => [list ?? []].flat().map(comparable));
+  const matched = wanted.length - unmatched(wanted, found).length;
+  return { ...match, items: { expected: wanted.length, given: found.length, matched } };
 }

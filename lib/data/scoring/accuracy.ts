@@ -8,6 +8,9 @@ import type { FieldMatch, ItemCounts } from "./gold-fields.js";
 import { type Interval, Mean } from "./statistics.js";
 
 export interface Accuracy extends Pick<GoldMatcher, "column" | "compared" | "origin"> {
+  /** Set after a review. The counts are then estimates for the whole file, from the `decided` rows that carry weight. */
+  readonly isEstimate?: true;
+  readonly decided?: number;
   /** Rows that have a label. This includes runs without a payload, which count as wrong. */
   readonly labelled: number;
   readonly unlabelled: number;
@@ -56,39 +59,42 @@ export class AccuracyTally {
   readonly #predicted = new Counter<string>();
   readonly #misses = new Counter<string>();
   readonly #fields = new Map<string, { correct: number; labelled: number; items?: ItemCounts }>();
-  #correct = 0;
-  #unlabelled = 0;
+  /** How often each label occurs among the rows that stand for themselves alone, and among the sampled ones. */
+  readonly #occurrences = { certain: new Counter<string>(), sampled: new Counter<string>() };
+  #rows = 0;
+  #weighted = 0;
 
   add(match: Match | undefined): void {
-    if (!match) {
-      this.#unlabelled++;
-      return;
-    }
-    this.#mean.add(Number(match.isRight));
-    if (match.isRight) this.#correct++;
-    if (match.fields) for (const field of match.fields) this.#addField(field);
+    this.#rows++;
+    if (!match || match.weight === 0) return;
+    const { isRight, fields, weight } = match;
+    this.#mean.add(Number(isRight), weight);
+    if (weight !== undefined) this.#weighted++;
+    if (fields) for (const field of fields) this.#addField(field, weight ?? 1);
     else this.#addLabels(match);
   }
 
-  #addField({ path, isRight, items }: FieldMatch): void {
+  #addField({ path, isRight, items }: FieldMatch, weight: number): void {
     const totals = this.#fields.get(path) ?? { correct: 0, labelled: 0 };
     this.#fields.set(path, totals);
-    totals.labelled++;
-    if (isRight) totals.correct++;
+    totals.labelled += weight;
+    if (isRight) totals.correct += weight;
     if (!items) return;
     totals.items ??= { expected: 0, given: 0, matched: 0 };
-    totals.items.expected += items.expected;
-    totals.items.given += items.given;
-    totals.items.matched += items.matched;
+    totals.items.expected += weight * items.expected;
+    totals.items.given += weight * items.given;
+    totals.items.matched += weight * items.matched;
   }
 
-  #addLabels({ expected, given }: Match): void {
-    for (const label of expected) this.#support.add(describeLabels([label]));
-    for (const label of given) this.#predicted.add(describeLabels([label]));
-    for (const label of unmatched(expected, given)) this.#misses.add(describeLabels([label]));
+  #addLabels({ expected, given, weight }: Match): void {
+    const occurrences = this.#occurrences[weight === 1 ? "certain" : "sampled"];
+    for (const label of expected) occurrences.add(describeLabels([label]));
+    for (const label of expected) this.#support.add(describeLabels([label]), weight);
+    for (const label of given) this.#predicted.add(describeLabels([label]), weight);
+    for (const label of unmatched(expected, given)) this.#misses.add(describeLabels([label]), weight);
     const row = this.#confusion.get(describeLabels(expected)) ?? new Counter();
     this.#confusion.set(describeLabels(expected), row);
-    row.add(describeLabels(given));
+    row.add(describeLabels(given), weight);
   }
 
   result({ column, compared, origin, unknownLabels }: GoldMatcher): Accuracy {
@@ -100,15 +106,21 @@ export class AccuracyTally {
       column,
       compared,
       origin,
+      ...(this.#weighted > 0 && { isEstimate: true, decided: this.#weighted }),
       labelled: this.#mean.count,
-      unlabelled: this.#unlabelled - (unknownLabels?.size ?? 0),
+      unlabelled: this.#rows - this.#mean.count - (unknownLabels?.size ?? 0),
       unknownLabels: unknownLabels && Object.fromEntries(unknown),
-      correct: this.#correct,
+      correct: Math.round(this.#mean.value * this.#mean.count),
       accuracy: this.#mean.value,
       interval: this.#mean.scoreInterval(),
       labels: Object.fromEntries([...labels].map((label) => [label, this.#accuracyOf(label)])),
       shares: Object.fromEntries([...labels].map((label) => [label, this.#shareOf(label)])),
-      confusion: Object.fromEntries(confusion.map(([label, row]) => [label, row.toObject()])),
+      confusion: Object.fromEntries(
+        confusion.map(([label, row]) => [
+          label,
+          Object.fromEntries(mostFirst(row).map(([given, runs]) => [given, Math.round(runs)])),
+        ]),
+      ),
       ...(this.#fields.size > 0 && { fields: this.#fieldAccuracies() }),
     };
   }
@@ -116,14 +128,15 @@ export class AccuracyTally {
   #fieldAccuracies(): FieldAccuracy[] {
     return Array.from(this.#fields, ([path, { correct, labelled, items }]) => ({
       path,
-      correct,
-      labelled,
+      correct: Math.round(correct),
+      labelled: Math.round(labelled),
       ...(items && { precision: shareOf(items.matched, items.given), recall: shareOf(items.matched, items.expected) }),
     }));
   }
 
   #shareOf(label: string): Accuracy["shares"][string] {
-    const mean = Mean.ofCounts(Math.min(this.#support.get(label) ?? 0, this.#mean.count), this.#mean.count);
+    const { certain, sampled } = this.#occurrences;
+    const mean = this.#mean.ofOnes(certain.get(label) ?? 0, sampled.get(label) ?? 0);
     return { share: mean.value, interval: mean.scoreInterval() };
   }
 
@@ -132,7 +145,12 @@ export class AccuracyTally {
       counter.get(label),
     );
     const hits = support - misses;
-    return { support, predicted, precision: shareOf(hits, predicted), recall: shareOf(hits, support) };
+    return {
+      support: Math.round(support),
+      predicted: Math.round(predicted),
+      precision: shareOf(hits, predicted),
+      recall: shareOf(hits, support),
+    };
   }
 }
 

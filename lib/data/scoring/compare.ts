@@ -90,7 +90,7 @@ export class ComparisonTally {
     if (!hasSameInput) this.#counts.differentInputs++;
     this.#here.add(line.run, verdict);
     this.#other.add(other.run, otherVerdict);
-    if (verdict && otherVerdict) this.#differences.add(verdict.score - otherVerdict.score);
+    if (verdict && otherVerdict) this.#differences.add(verdict.score - otherVerdict.score, verdict.match?.weight);
 
     let change: Change | undefined = hasSamePayload ? undefined : "changed";
     if (verdict?.isRight !== otherVerdict?.isRight) change = verdict?.isRight ? "fixed" : "broken";

@@ -32,6 +32,32 @@ export function agreeOn(fields: readonly Field[], a: unknown, b: unknown): boole
   return fields.every((field) => deepEqual(valueAt(a, field) ?? null, valueAt(b, field) ?? null));
 }
 
+/**
+ * Two payloads give the same answer in these fields if they have the same key.
+ *
+ * @param tuples The lists among them whose order matters.
+ */
+export function keyOf(fields: readonly Field[], payload: unknown, tuples: readonly Field[]): string {
+  const ordered = tuples.map((field) => valueAt(payload, field) ?? null);
+  return digestOf([fields.map((field) => comparable(valueAt(payload, field))), ordered]);
+}
+
+/** A value as text in which the order of a list and a field that is null make no difference. Plain values form a set. */
+export function comparable(value: unknown): string {
+  if (Array.isArray(value)) {
+    const items = value.map(comparable).sort();
+    return `[${value.some((item) => typeof item === "object") ? items : [...new Set(items)]}]`;
+  }
+  if (!isObject(value)) return JSON.stringify(value ?? null);
+  const filled = Object.entries(value).filter(([, child]) => child !== null && child !== undefined);
+  return `{${filled.map(([key, child]) => `${JSON.stringify(key)}:${comparable(child)}`).sort()}}`;
+}
+
+/** A payload with these fields alone. */
+export function onlyFields(fields: readonly Field[], payload: unknown): unknown {
+  return fields.reduce<unknown>((kept, field) => withField(kept, field, valueAt(payload, field)), undefined);
+}
+
 /** A copy of the payload with another value in one field. `undefined` removes the field. */
 export function withField(payload: unknown, [key, ...rest]: Field, value: unknown): unknown {
   if (key === undefined) return value;

@@ -2,7 +2,7 @@
 
 import { isObject, isTooDeep, MAX_DEPTH } from "../../core/base/json.js";
 import { foldCase, isBlank, messageOf, truncate } from "../../core/base/text.js";
-import { payloadField } from "../../core/evaluation/field.js";
+import { MAX_LABEL_LENGTH, payloadField } from "../../core/evaluation/field.js";
 import { hasPayload, type Run } from "../../core/record/run.js";
 import type { ResultLine } from "../../runners/journal/results.js";
 import { type FieldMatch, matchFields } from "./gold-fields.js";
@@ -24,6 +24,9 @@ export interface Match {
   readonly isRight: boolean;
   /** Set if the label allows several values. `expected` is then the one that was given, or else the first. */
   readonly choices?: string[] | undefined;
+  /** For a review's decision: who made it, and how many rows of the file this one stands for. */
+  readonly reviewer?: string | undefined;
+  readonly weight?: number;
   /** Set if the whole payload was compared. `expected` and `given` are then empty. */
   readonly fields?: FieldMatch[];
 }
@@ -44,10 +47,15 @@ const EMPTY = "(empty)";
 /** How many runs are read to learn how the agent spells its labels. */
 const SPELLINGS_SURVEYED = 2000;
 
-/** Compares one field of the payload with the label. */
-export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>): GoldMatcher {
+/**
+ * Compares one field of the payload with the label.
+ *
+ * @param declared The field's values in the schema, in lower case, if those are known.
+ */
+export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>, declared?: Set<string>): GoldMatcher {
   const { column, by } = source;
   const { typical, areFlags, values, spellings } = survey(source, lines);
+  const known = declared ?? new Set([...spellings.keys()].filter((label) => label.length <= MAX_LABEL_LENGTH));
   const areBooleans = areFlags && [...values].some(isFlag);
   if (areFlags && !areBooleans && typeof typical === "string")
     throw new NotFoundError(
@@ -61,7 +69,7 @@ export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>): G
     const kind = value ?? typical;
     if (isObject(parseLiteral(label)) && kind !== undefined && !isObject(parseLiteral([kind].flat()[0] ?? {})))
       throw new Error(`The label ${truncate(JSON.stringify(parseLiteral(label)), 80)} is an object, and ${by} is not.`);
-    if (Array.isArray(kind)) return matchList(label, value, kind[0]);
+    if (Array.isArray(kind)) return matchList(label, value, kind[0], known);
     for (const choice of parseList(label) ?? [label]) assertReadable(choice, typical);
     return matchOne(label, value, kind);
   }
@@ -70,7 +78,8 @@ export function fieldMatcher(source: GoldSource, lines: Iterable<ResultLine>): G
   function compareAsWritten(label: unknown, run: Run): Match {
     const match = compare(label, run);
     if (areBooleans) return match;
-    const written = (): unknown[] => [payloadField(run, by), parseList(label) ?? [label, ...splitList(label)]].flat();
+    const written = (): unknown[] =>
+      [payloadField(run, by), parseList(label) ?? [label, ...splitList(label, known)]].flat();
     const spell = (folded: string): string => {
       const spelling = spellings.get(folded) ?? written().find((item) => foldCase(String(item)) === folded) ?? folded;
       spellings.set(folded, String(spelling).trim());
@@ -173,11 +182,11 @@ function matchOne(label: unknown, value: unknown, kind: unknown): Match {
 }
 
 /** A list must have the label's items in any order, and each of them as often as the label has it. */
-function matchList(label: unknown, value: unknown, item: unknown): Match {
+function matchList(label: unknown, value: unknown, item: unknown, known: Set<string>): Match {
   const items = [value ?? []].flat();
   const given = sortedLabels(items);
   // If the whole cell equals one of the items, it is not split, even if it contains a comma.
-  const labels = parseList(label) ?? (given.includes(canonical(label)) ? [label] : splitList(label));
+  const labels = parseList(label) ?? (given.includes(canonical(label)) ? [label] : splitList(label, known));
   const expected = sortedLabels(labels, item);
   const isRight = given.length > 0 && JSON.stringify(sortedLabels(items, labels[0])) === JSON.stringify(expected);
   if (isRight) return { expected, given: expected, isRight };

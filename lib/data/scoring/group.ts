@@ -27,8 +27,8 @@ export class GroupTally {
   add(run: Run, verdict: Verdict | undefined): void {
     this.#stops.add(run.stop);
     this.#costUsd += run.costUsd ?? Number.NaN;
-    if (verdict) this.#scores.add(verdict.score);
-    if (verdict?.isRight) this.#right++;
+    if (verdict) this.#scores.add(verdict.score, verdict.match?.weight);
+    if (verdict?.isRight) this.#right += verdict.match?.weight ?? 1;
   }
 
   result(): Group {
@@ -37,7 +37,9 @@ export class GroupTally {
       runs: this.#stops.total,
       stops: this.#stops.toObject(),
       ...(!Number.isNaN(this.#costUsd) && { costUsd: this.#costUsd }),
-      ...(rows > 0 && { score: { rows, right: this.#right, mean, interval: this.#scores.scoreInterval() } }),
+      ...(rows > 0 && {
+        score: { rows, right: Math.round(this.#right), mean, interval: this.#scores.scoreInterval() },
+      }),
     };
   }
 }

@@ -84,8 +84,9 @@ function candidatesIn(run: Run): Candidates {
 
 /** The text in the judge's payload, whatever its fields are called. */
 function reasonIn({ payload }: Run): string {
-  const texts = Object.values(isObject(payload) ? payload : {}).flat();
-  return truncate(texts.filter((text) => typeof text === "string").join("\n"), MAX_REASON_LENGTH);
+  const textsIn = (value: unknown): string[] =>
+    typeof value === "string" ? [value] : Object.values(Object(value)).flatMap(textsIn);
+  return truncate(textsIn(payload).join("\n"), MAX_REASON_LENGTH);
 }
 
 /** Picks the verdict's field for all rows: the only boolean or, if there is none, the only number within 0 to 1. */

@@ -7,7 +7,7 @@ import { payloadField } from "../../core/evaluation/field.js";
 import { cellOf, findColumn, listColumns } from "../../runners/dataset/columns.js";
 import type { ResultLine, Results } from "../../runners/journal/results.js";
 import { fieldMatcher, type GoldMatcher, type GoldSource, isLabel, payloadMatcher } from "./gold.js";
-import { withoutUnknownLabels } from "./known-labels.js";
+import { declaredLabels, withoutUnknownLabels } from "./known-labels.js";
 import type { Labels } from "./label-sources.js";
 import { NotFoundError } from "./not-found.js";
 import { assertField, firstPayload, hasField } from "./payload-fields.js";
@@ -78,7 +78,7 @@ function chooseMatcher(results: Results, options: LabelOptions): GoldMatcher {
   if (areForWholePayload(results, options, surveyed)) return payloadMatcher(options);
   assertField(results, by);
   if (isDefaultField) warnOfLikelierField(surveyed, options);
-  return fieldMatcher(options, linesOf(results));
+  return fieldMatcher(options, linesOf(results), declaredLabels(results, by));
 }
 
 /** Labels that are meant for another field than the default one would give a low accuracy, and no error. */

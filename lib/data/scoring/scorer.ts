@@ -17,8 +17,10 @@ export interface Scorer {
   readonly file?: string | undefined;
   /** Set if a model made the scores. */
   readonly judged?: JudgeCost | undefined;
-  /** Set if the scored rows are known to be a random sample. */
-  readonly isRandomSample?: boolean | undefined;
+  /** Those of the scored rows that are known to be a random sample of the file. */
+  readonly randomSample?: ReadonlySet<string> | undefined;
+  /** For a review: the share of the file that its decided rows stand for. */
+  readonly coverage?: number | undefined;
   /** The rows that were sent to be scored, and came back without a label or a verdict. */
   readonly leftBlank?: readonly string[] | undefined;
 }

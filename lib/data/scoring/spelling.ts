@@ -63,10 +63,27 @@ function pythonTokenToJson(token: string): string {
   return PYTHON_WORDS[token] ?? token;
 }
 
-/** The items of a list that was typed into one cell. */
-export function splitList(cell: unknown): unknown[] {
+/**
+ * The items of a list that was typed into one cell.
+ *
+ * @param labels The known labels, in lower case. One that has a separator in it stays whole.
+ */
+export function splitList(cell: unknown, labels: ReadonlySet<string> = new Set()): unknown[] {
   if (typeof cell !== "string") return [cell];
-  return cell.split(/[;|\n]/.test(cell) ? /[;|\n]/ : ",").filter((item) => !isBlank(item));
+  const withSeparators = [...labels].filter((label) => /[;|\n,]/.test(label)).sort((a, b) => b.length - a.length);
+  const separator = /[;|\n]/.test(withSeparators.reduce((rest, label) => rest.replaceAll(label, ""), foldCase(cell)))
+    ? /[;|\n]/
+    : /,/;
+  const items: string[] = [];
+  for (let rest = cell.normalize().trim(); rest !== ""; ) {
+    const isWhole = (label: string): boolean =>
+      rest.toLowerCase().startsWith(label) && /^\s*([;|\n,]|$)/.test(rest.slice(label.length));
+    const start = withSeparators.find(isWhole)?.length ?? 0;
+    const length = start + (rest.slice(start).split(separator, 1)[0] ?? "").length;
+    items.push(rest.slice(0, length));
+    rest = rest.slice(length + 1).trim();
+  }
+  return items.filter((item) => !isBlank(item));
 }
 
 export function parseNumber(text: string): number | undefined {

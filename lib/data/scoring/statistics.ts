@@ -5,25 +5,43 @@ const Z = 1.959964;
 
 /** The mean of a stream of numbers, with its uncertainty. */
 export class Mean {
-  count = 0;
-  #sum = 0;
-  #sumOfSquares = 0;
+  /** The numbers that are a random sample. Each stands for `#weight` rows. */
+  readonly #sample = { count: 0, sum: 0, sumOfSquares: 0 };
+  #weight = 1;
+  /** The numbers that stand for themselves alone, and so add no uncertainty. */
+  readonly #certain = { count: 0, sum: 0, sumOfSquares: 0 };
 
-  /** The mean of `count` zeros and ones. */
-  static ofCounts(ones: number, count: number): Mean {
-    const mean = new Mean();
-    [mean.count, mean.#sum, mean.#sumOfSquares] = [count, ones, ones];
-    return mean;
+  /** @param weight Under a review: how many rows this one stands for. All that stand for several have the same weight. */
+  add(value: number, weight?: number): void {
+    if (weight === 0) return;
+    const part = weight === 1 ? this.#certain : this.#sample;
+    if (weight !== 1) this.#weight = weight ?? 1;
+    part.count++;
+    part.sum += value;
+    part.sumOfSquares += value ** 2;
   }
 
-  add(value: number): void {
-    this.count++;
-    this.#sum += value;
-    this.#sumOfSquares += value ** 2;
+  /** How many rows the numbers stand for. */
+  get count(): number {
+    return Math.round(this.#total);
+  }
+
+  get #total(): number {
+    return this.#certain.count + this.#weight * this.#sample.count;
   }
 
   get value(): number {
-    return this.#sum / (this.count || 1);
+    return this.#withSampleMean(this.#sample.sum / (this.#sample.count || 1));
+  }
+
+  /** The same rows with other numbers: a one for this many of those that are certain and sampled, and else a zero. */
+  ofOnes(certain: number, sampled: number): Mean {
+    const mean = new Mean();
+    const ones = Math.min(sampled, this.#sample.count);
+    Object.assign(mean.#sample, { count: this.#sample.count, sum: ones, sumOfSquares: ones });
+    Object.assign(mean.#certain, { count: this.#certain.count, sum: Math.min(certain, this.#certain.count) });
+    mean.#weight = this.#weight;
+    return mean;
   }
 
   /**
@@ -31,12 +49,16 @@ export class Mean {
    * every score is 0 or 1.
    */
   scoreInterval(): Interval {
-    const { count, value } = this;
-    if (count === 0) return [0, 1];
-    const variance = Math.max(this.#sumOfSquares / count - value ** 2, 0);
-    const centre = (this.#sum + Z ** 2 / 2) / (count + Z ** 2);
+    if (this.#total === 0) return [0, 1];
+    const { count, sum, sumOfSquares } = this.#sample;
+    const value = sum / (count || 1);
+    const variance = Math.max(sumOfSquares / (count || 1) - value ** 2, 0);
+    const centre = (sum + Z ** 2 / 2) / (count + Z ** 2);
     const margin = (Z * Math.sqrt(count * variance + Z ** 2 / 4)) / (count + Z ** 2);
-    return [value === 0 ? 0 : centre - margin, value === 1 ? 1 : centre + margin];
+    return [
+      this.#withSampleMean(value === 0 ? 0 : centre - margin),
+      this.#withSampleMean(value === 1 ? 1 : centre + margin),
+    ];
   }
 
   /**
@@ -44,9 +66,15 @@ export class Mean {
    * that a few rows that all changed one way do not look certain.
    */
   differenceInterval(): Interval {
-    const count = this.count + 2;
-    const centre = this.#sum / count;
-    const margin = Z * Math.sqrt(((this.#sumOfSquares + 1) / count - centre ** 2) / count);
-    return [Math.max(centre - margin, -1), Math.min(centre + margin, 1)];
+    if (this.#total === 0) return [-1, 1];
+    const count = this.#sample.count + 2;
+    const centre = this.#sample.sum / count;
+    const margin = Z * Math.sqrt(((this.#sample.sumOfSquares + 1) / count - centre ** 2) / count);
+    return [this.#withSampleMean(Math.max(centre - margin, -1)), this.#withSampleMean(Math.min(centre + margin, 1))];
+  }
+
+  #withSampleMean(mean: number): number {
+    if (this.#certain.count === 0) return mean;
+    return (this.#certain.sum + mean * this.#weight * this.#sample.count) / this.#total;
   }
 }

@@ -16,6 +16,7 @@ const OPTIONS = {
   limit: is.count(1),
   maxCost: is.amount,
   redo: is.someOf(REDO_KINDS),
+  prune: is.boolean,
   signal: is.signal,
   graceMs: is.amount,
   onProgress: is.function,

@@ -20,7 +20,7 @@ import { includesBlock, taskMaker } from "./task.js";
 import type { DatasetOptions } from "./types.js";
 
 export interface Stored {
-  readonly results: Pick<Results, "entries" | "read" | "digestOf" | "counted" | "nextAttempt">;
+  readonly results: Pick<Results, "entries" | "entryOf" | "read" | "digestOf" | "counted" | "nextAttempt">;
   readonly checkpoints: Pick<Checkpoints, "rows">;
   readonly redo: Redo;
 }
@@ -38,7 +38,7 @@ export class RowReader {
   /** The ids of lines that proved to be this agent's although their label differs, as after a prompt was reformatted. */
   readonly mislabelled: string[] = [];
   /** Where each id was first seen. */
-  readonly #seen = new Map<string, string>();
+  readonly seen = new Map<string, string>();
   readonly #toTask: ReturnType<typeof taskMaker>;
   /** The column that holds the ids, or `null` if there is none. Unless `id` is given, the first row decides. */
   #idColumn: string | null | undefined;
@@ -105,17 +105,17 @@ export class RowReader {
 
   #identify({ row, where, position, defaultId }: Selected & RowSource): string {
     if (this.#idColumn === undefined) this.#idColumn = findColumn(row, "id") ?? null;
-    if (this.#idColumn === null) return defaultId ?? String(position);
-    const id = idOf(row, this.#idColumn);
-    const first = this.#seen.get(id);
-    if (first) throw new BadInput(`The id ${JSON.stringify(id)} is a duplicate: ${first} has it too.`);
-    this.#seen.set(id, where);
+    const id = this.#idColumn === null ? (defaultId ?? String(position)) : idOf(row, this.#idColumn);
+    const first = this.seen.get(id);
+    if (first && this.#idColumn !== null)
+      throw new BadInput(`The id ${JSON.stringify(id)} is a duplicate: ${first} has it too.`);
+    this.seen.set(id, where);
     return id;
   }
 
   async #statusOf(source: RowSource, id: string, digest: string): Promise<Stop | { task: Task; from?: Checkpoint }> {
     const { results, checkpoints, redo } = this.stored;
-    const entry = results.entries.get(id);
+    const entry = results.entryOf(id);
     const unfinished = checkpoints.rows.get(id);
     const line = entry && !unfinished ? results.read(entry) : undefined;
     const record = unfinished?.checkpoint ?? line?.run;
@@ -148,7 +148,7 @@ export class RowReader {
 
   #warnOfOtherIds(id: string): void {
     const { results, checkpoints } = this.stored;
-    if (results.entries.has(id) || checkpoints.rows.has(id)) return;
+    if (results.entryOf(id) || checkpoints.rows.has(id)) return;
     this.options.onNotice?.(
       `${this.options.out} has results, but none with the id ${JSON.stringify(id)}. If the rows' ids have changed, stop now, or those rows will be run and paid for again.`,
     );

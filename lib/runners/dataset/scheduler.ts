@@ -12,6 +12,7 @@ import type { Checkpoints } from "../journal/checkpoints.js";
 import type { Redo } from "../journal/redo.js";
 import type { ResultLine, Results } from "../journal/results.js";
 import { readStatus, writeStatus } from "../journal/status.js";
+import { matchInput } from "./deleted-rows.js";
 import { Health } from "./health.js";
 import { RateLimits } from "./rate-limits.js";
 import { type EndedRow, RepeatedErrors } from "./repeated-errors.js";
@@ -124,6 +125,8 @@ export class Scheduler {
     for (const id of this.#reader.mislabelled) results.relabel(id, { inputRows, agent: this.#reader.identity.label });
     const { ran, skipped, problems } = this.#counts;
     const isWhole = ended === "complete" && !this.#failure && ran + skipped + problems < Math.min(limit, sample);
+    const hasSeenAll = isWhole && problems === 0 && !this.options.matches;
+    matchInput(this.stores, this.#reader.seen, hasSeenAll, this.options);
     // A start that only passed over rows that were done has learnt nothing about the rest of the input.
     const isKnownPartial = ran > 0 || readStatus(out).hasRowsLeft;
     writeStatus(out, {

@@ -42,6 +42,8 @@ export interface DatasetOptions<Row = unknown> {
    * @default []
    */
   redo?: readonly RedoKind[] | undefined;
+  /** Takes the rows that the input no longer has out of the results. Their lines stay in the file. @default false */
+  prune?: boolean | undefined;
   /** Stops the job when it aborts. No request or tool starts after that, and unfinished rows keep their checkpoints. */
   signal?: AbortSignal | undefined;
   /** How many milliseconds a job that is stopping waits for requests and tools that are still running. @default 5000 */

@@ -4,8 +4,6 @@ import { isBlank, messageOf } from "../../core/base/text.js";
 import { replaceLines, syncFile, syncFolderOf } from "./disk.js";
 import type { Lock } from "./lock.js";
 
-export { syncFolderOf };
-
 /** Where a line stands in its file, in bytes. */
 export interface Place {
   readonly offset: number;

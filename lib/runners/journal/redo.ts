@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { deepEqual, tryParseJson, valueAt } from "../../core/base/json.js";
 import { STOPS } from "../../core/record/run.js";
+import { replaceLines } from "./disk.js";
 import type { Entry } from "./results.js";
 
 export const REDO_KINDS = [...STOPS, "failed", "changed"] as const;
@@ -24,8 +25,7 @@ export class Redo {
   }
 
   begin(): void {
-    if (this.#kinds.length > 0)
-      writeFileSync(this.path, `${JSON.stringify({ stops: this.#kinds, before: this.#before })}\n`);
+    if (this.#kinds.length > 0) replaceLines(this.path, [JSON.stringify({ stops: this.#kinds, before: this.#before })]);
   }
 
   /** `failed` excludes transient errors. Every start resumes those rows anyway, without repeating their tool calls. */

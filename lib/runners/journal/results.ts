@@ -27,6 +27,8 @@ export interface ResultLine {
   readonly schema?: JsonObject | undefined;
   /** What earlier runs of this id have cost that have no line of their own, such as one that started over. */
   readonly earlierCostUsd?: number | undefined;
+  /** Set if the row has left the job. Readers then pass over its id, until a later line brings it back. */
+  readonly removed?: true;
   readonly row: unknown;
   readonly run: Run;
 }
@@ -45,6 +47,8 @@ export interface Entry extends Place {
 /** A results file. Runs stay on disk, so memory grows with the number of ids alone. */
 export class Results {
   readonly entries = new Map<string, Entry>();
+  /** The rows that have left the job. Their runs are kept, so that one that comes back is not paid for again. */
+  readonly removed = new Map<string, Entry>();
   /** The total known cost of all lines, including those that a later line has replaced. */
   costUsd = 0;
   hasUnknownCost = false;
@@ -94,8 +98,20 @@ export class Results {
     return this.#fullDigests.get(agent) ?? agent;
   }
 
+  /** The id's last line, even if its row has left the job. */
+  entryOf(id: string): Entry | undefined {
+    return this.entries.get(id) ?? this.removed.get(id);
+  }
+
+  /** The row whose line was written last. */
+  newest(): [id: string, Entry] | undefined {
+    let newest: [string, Entry] | undefined;
+    for (const pair of this.entries) if (pair[1].offset >= (newest?.[1].offset ?? 0)) newest = pair;
+    return newest;
+  }
+
   nextAttempt(id: string): number {
-    return (this.entries.get(id)?.attempt ?? 0) + 1;
+    return (this.entryOf(id)?.attempt ?? 0) + 1;
   }
 
   add(id: string, rowJson: string, run: Run, origin: Omit<ResultLine, "id" | "attempt" | "row" | "run">): void {
@@ -105,17 +121,21 @@ export class Results {
     this.#index({ ...head, run }, this.#journal.append(json));
   }
 
-  /** Appends an id's last line again, under another agent's label. */
-  relabel(id: string, origin: Pick<ResultLine, "inputRows" | "agent">): void {
-    const entry = this.entries.get(id);
+  /** Appends an id's last line again, with these of its labels changed. */
+  relabel(id: string, origin: Pick<ResultLine, "inputRows" | "agent" | "removed">): void {
+    const entry = this.entryOf(id);
     if (!entry) return;
-    const { position, row, run } = this.read(entry);
-    this.add(id, JSON.stringify(row ?? null), run, { ...(position && { position }), ...origin });
+    const { position, agent, row, run } = this.read(entry);
+    this.add(id, JSON.stringify(row ?? null), run, {
+      ...(position && { position }),
+      ...(agent && { agent }),
+      ...origin,
+    });
   }
 
   /** How much of this run's cost is already in `costUsd`. A resumed run's cost includes its earlier cost. */
   counted(id: string, runId: string): number {
-    const entry = this.entries.get(id);
+    const entry = this.entryOf(id);
     const earlier = entry && this.read(entry).run;
     return earlier?.id === runId ? knownCostOf(earlier) : 0;
   }
@@ -130,7 +150,8 @@ export class Results {
     if (line.schema) this.schemas.set(digest, line.schema);
     const [setup, prompt, children] = agent?.digest.split("-") ?? [];
     if (children && !this.#fullDigests.has(`${setup}-${prompt}`)) this.#fullDigests.set(`${setup}-${prompt}`, digest);
-    this.entries.set(id, {
+    (line.removed ? this.entries : this.removed).delete(id);
+    (line.removed ? this.removed : this.entries).set(id, {
       offset,
       length,
       attempt,

@@ -1,7 +1,8 @@
 // Whether a job is unfinished or outdated. A report sees neither the input nor the agent, so the job leaves it this file.
 
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { tryParseJson } from "../../core/base/json.js";
+import { replaceLines } from "./disk.js";
 
 interface JobStatus {
   /** Set if the job ended before the end of an input whose size is unknown, as it does under `limit`. */
@@ -19,6 +20,6 @@ export function readStatus(out: string): JobStatus {
 /** The file exists only while there is something to say. */
 export function writeStatus(out: string, status: JobStatus): void {
   const path = `${out}.status`;
-  if (status.hasRowsLeft || status.isOutdated) writeFileSync(path, `${JSON.stringify(status)}\n`);
+  if (status.hasRowsLeft || status.isOutdated) replaceLines(path, [JSON.stringify(status)]);
   else rmSync(path, { force: true });
 }

@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import { foldCase, truncate } from "../../../core/base/text.js";
 import type { Answer, Decision } from "../log.js";
-import { reviewerOf } from "../outcome.js";
+import { reviewerOf, type Vote } from "../outcome.js";
 import type { Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
 import { describeStatus } from "../statement.js";
@@ -34,7 +34,7 @@ export function createHandlers(review: Review, schema: PayloadSchema): Handlers 
   const texts = new Map<string, string>();
   const choices = (): ReturnType<PayloadSchema["blindFields"]> => schema.blindFields(review.plan.by);
 
-  function lastOwn(id: string, reviewer: string): Decision | undefined {
+  function lastOwn(id: string, reviewer: string): Vote | undefined {
     return review.historyOf(id).findLast((decision) => reviewerOf(decision) === reviewerOf({ reviewer }));
   }
 
@@ -53,18 +53,16 @@ export function createHandlers(review: Review, schema: PayloadSchema): Handlers 
   function showNext(sender: Sender): View {
     holds.delete(sender.tab);
     const held = new Set([...holds.values()].filter(({ until }) => until > Date.now()).map(({ id }) => id));
-    const isOffered = (id: string): boolean => {
-      const own = lastOwn(id, sender.reviewer);
-      return own === undefined || own.answer !== undefined;
-    };
-    const id = review.waiting().find((id) => !held.has(id) && isOffered(id));
-    if (id !== undefined) return show(sender, id);
-    return { progress: progress(), elsewhere: review.waiting().filter(isOffered).length };
+    const waiting = review.waiting(sender.reviewer);
+    const id = waiting.find((id) => !held.has(id));
+    if (id !== undefined) return { ...show(sender, id), row: toRow(review, id, choices(), undefined) };
+    return { progress: progress(), elsewhere: waiting.length };
   }
 
   function record(request: Sender & { id: string; round: number }, answer?: Answer): View {
     const { id, reviewer } = request;
-    review.record([{ id, round: Math.min(request.round, review.outcomeOf(id).round), reviewer, answer }]);
+    const overrules = lastOwn(id, reviewer) !== undefined && !review.isRepeat(id, reviewer);
+    review.decide([{ id, reviewer, answer, overrules }]);
     return showNext(request);
   }
 
@@ -92,7 +90,7 @@ export function createHandlers(review: Review, schema: PayloadSchema): Handlers 
   return {
     setup() {
       const fields = choices();
-      const decisions = [...review.outcomes.values()].flatMap(({ decisions }) => decisions);
+      const decisions = [...review.ledger.votes];
       return {
         file: basename(review.results.path),
         forms: { whole: wholeForm(schema), choices: fields && choicesForm(schema, fields) },
@@ -112,7 +110,7 @@ export function createHandlers(review: Review, schema: PayloadSchema): Handlers 
       const { reviewer, id = review.decidedBy(reviewer).at(-1) } = request;
       if (id === undefined) throw new Error("You have no decision to undo.");
       const undone = lastOwn(id, reviewer);
-      review.undo(id, reviewer);
+      if (undone) review.undo(undone);
       // The form keeps the answer that was taken back, so that an undo by mistake costs one key.
       return show(request, id, lastOwn(id, reviewer) ?? undone);
     },

@@ -9,8 +9,8 @@ import type { ResultLine } from "../../../runners/journal/results.js";
 import { type Field, leavesOf, withField } from "../../scoring/fields.js";
 import type { Answer, Decision } from "../log.js";
 import { reviewerOf } from "../outcome.js";
-import { inputOf } from "../plan.js";
 import type { Review } from "../review.js";
+import { inputOf } from "../rows.js";
 import type { Part, Row } from "./protocol.js";
 
 /** A part as the server has it. A file's bytes are those that the model was sent, so no path is ever opened. */

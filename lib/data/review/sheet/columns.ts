@@ -43,6 +43,7 @@ export function toColumns(path: string, row: JsonObject, inputRow: unknown, sche
     if (isInput(name)) columns.others.push(name);
     // A field that the schema does not declare may be a key of a record. If not, the schema refuses it.
     else if (field || /^payload\./i.test(name)) columns.fields.push([name, field ?? name.split(".").slice(1)]);
+    else if (/^model\./i.test(name)) columns.own.set(name, name);
     else if (OWN_COLUMN.test(letters(name))) columns.own.set(letters(name), name);
     else columns.others.push(name);
   }

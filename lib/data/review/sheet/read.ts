@@ -12,16 +12,14 @@ import { mayBeJson } from "../../tables/file.js";
 import type { ReadOptions } from "../../tables/options.js";
 import { readReturnedRows } from "../../tables/returned.js";
 import { nameOf, STANDARD_INPUT } from "../../tables/text.js";
-import type { Answer, Decision } from "../log.js";
-import { reviewerOf } from "../outcome.js";
-import type { Review } from "../review.js";
+import type { Answer } from "../log.js";
+import { slotOf } from "../outcome.js";
+import type { NewDecision, Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
 import { type Columns, toColumns } from "./columns.js";
 import { type Edit, quote } from "./edits.js";
 import { codeOfId } from "./revision.js";
 import { type RowDecision, readRow } from "./row.js";
-
-type NewDecision = Omit<Decision, "cells">;
 
 export interface Sheet {
   /** The decisions that have not been read from this file before. */
@@ -84,7 +82,7 @@ export async function readSheet(
       const row = { cells, fields, others, format, line, revision, textOf } as const;
       const { kind, edits: changes, ...said } = await readRow(row, review, schema);
       const decision = { id, sheet, ...said, where: source.where };
-      const key = JSON.stringify([id, said.round, reviewerOf(decision)]);
+      const key = slotOf(decision);
       const twin = decisions.get(key);
       if (twin && kind !== "untouched" && !isSameAnswer(twin.answer, said.answer))
         throw new Error(`The id is also in ${twin.where}, with another answer. Remove one, or name each \`reviewer\`.`);
@@ -99,7 +97,13 @@ export async function readSheet(
     options.onNotice(
       `The edits in ${nameOf(path)} only move the model's own answers to other rows. Were the payload's columns sorted without the others?`,
     );
-  return { ...withoutKnown([...decisions.values()], review), counts };
+  return {
+    ...withoutKnown(
+      Array.from(decisions.values(), ({ where, ...decision }) => decision),
+      review,
+    ),
+    counts,
+  };
 }
 
 /** The revision says which row it is, so an id that has lost its zeros or its last digits is still found. */
@@ -122,12 +126,12 @@ function idFinder({ results }: Review): (cell: string, revision: string) => stri
 }
 
 /** A row is new unless this very file gave the same answer when it was last read. So an old file cannot undo a newer one. */
-function withoutKnown(all: NewDecision[], review: Review): Pick<Sheet, "decisions" | "changed"> {
+export function withoutKnown(all: NewDecision[], review: Review): Pick<Sheet, "decisions" | "changed"> {
   let changed = 0;
   const decisions = all.filter((decision) => {
-    const own = review
-      .historyOf(decision.id)
-      .filter((earlier) => earlier.round === decision.round && reviewerOf(earlier) === reviewerOf(decision));
+    const { history = [], retired = [] } = review.ledger.questionOf(decision.id) ?? {};
+    const known = [...retired.filter(({ seen }) => seen === decision.seen), ...history];
+    const own = known.filter((earlier) => slotOf(earlier) === slotOf(decision));
     const [last, lastFromFile] = [own.at(-1), own.findLast(({ sheet }) => sheet === decision.sheet)];
     if (lastFromFile && isSameAnswer(lastFromFile.answer, decision.answer)) return false;
     if (last?.answer && !isSameAnswer(last.answer, decision.answer)) changed++;

@@ -10,28 +10,35 @@ import { readBoolean } from "./value.js";
 export interface Revision {
   /** The start of a digest of the id. */
   readonly id: string;
-  /** The start of a digest of the row's own cells. */
+  /** The start of a digest of the row's own cells and attachments. */
   readonly cells: string;
   /** A digest of the payload's cells as they were written, or `BLIND`. */
   readonly shown: string;
-  readonly round: number;
+  /** How many entries the log had. It is the same in every row, so that a row that is asked twice has no mark. */
+  readonly seen?: number | undefined;
+  /** A sheet from 0.1.0 has the round of the decision instead. */
+  readonly round?: number | undefined;
 }
 
 export const BLIND = "blind";
 const CELLS_LENGTH = 6;
 
-export function formatRevision({ id, cells, shown, round }: Revision): string {
-  return [id, cells.slice(0, CELLS_LENGTH), shown, round].join("-");
+export function formatRevision({ id, cells, shown, seen }: Revision): string {
+  return [id, cells.slice(0, CELLS_LENGTH), shown, `v${seen}`].join("-");
 }
 
 export function parseRevision(text: string): Revision | undefined {
-  const [, id, cells = "", shown = "", round] = /^(r\w{10})-(\w{6})-(\w+)-(\d{1,6})$/.exec(text) ?? [];
-  return id === undefined ? undefined : { id, cells, shown, round: Number(round) };
+  const [, id, cells = "", shown = "", isSeen, count] = /^(r\w{10})-(\w{6})-(\w+)-(v?)(\d{1,9})$/.exec(text) ?? [];
+  return id === undefined ? undefined : { id, cells, shown, [isSeen ? "seen" : "round"]: Number(count) };
 }
 
 /** The letter in front keeps a spreadsheet from taking the code for a number. */
 export function codeOfId(id: string): string {
   return `r${createHash("sha256").update(id).digest("hex").slice(0, 10)}`;
+}
+
+export function codeOfInput({ cells, files }: { cells: string; files: string | undefined }): string {
+  return files === undefined ? cells : digestOf([cells, files]);
 }
 
 export function digestOfPayload(payload: unknown): string {

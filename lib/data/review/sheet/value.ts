@@ -58,11 +58,12 @@ function isTextOrNull(type: string): boolean {
   return type === "string" || type === "null";
 }
 
-/** A list is JSON, or its items with commas between them. */
+/** A list is JSON, or its items with commas or semicolons between them. */
 function readList(text: string, shape: Shape, flatten: Flatten): unknown[] | undefined {
   const written = parseList(text);
   if (!written && /^[[{]|^null$/.test(text)) return undefined;
-  return (written ?? splitList(text)).map((item, at) => {
+  const labels = alternatives(flatten(itemOf(shape, 0))).flatMap((item) => item.enum ?? []);
+  return (written ?? splitList(text, new Set(labels.map((label) => foldCase(String(label)))))).map((item, at) => {
     const shapes = alternatives(flatten(itemOf(shape, at)));
     return typeof item === "string" ? readValue(item.trim(), shapes, written && item, flatten) : item;
   });
