@@ -34,9 +34,9 @@ const licenceOf = ([name, file]) =>
   `/*! Contains ${name}.\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}*/`;
 const licence = Object.entries(BUNDLED).map(licenceOf).join("\n");
 
-// The scripts of the two pages are built first, because the command holds them as text.
-async function script(input, output) {
-  const built = await build({ input, write: false, output: { minify: true, ...output } });
+// The scripts of the two pages and of the workbook reader are built first, because the library holds them as text.
+async function script(input, output, platform = "browser") {
+  const built = await build({ input, platform, write: false, output: { minify: true, ...output } });
   return JSON.stringify(built.output[0].code);
 }
 const define = {
@@ -44,6 +44,11 @@ const define = {
   REVIEW_SCRIPT: await script("./lib/data/review/page/browser/main.tsx", {
     postBanner: licenceOf(["preact", "LICENSE"]),
   }),
+  WORKBOOK_SCRIPT: await script(
+    "./lib/data/tables/workbook/child.ts",
+    { format: "cjs", postBanner: licenceOf(["hucre", "LICENSE"]) + licenceOf(["fflate", "LICENSE"]) },
+    "node",
+  ),
 };
 
 const bundle = (names, output) =>

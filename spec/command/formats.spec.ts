@@ -67,7 +67,7 @@ describe("a file is refused before any request", () => {
     [/expands past 100 MB/, "a.csv.gz", Buffer.concat(Array(200).fill(megabyte))],
     [/several sheets. Choose one with --sheet: "Notes", "Tickets"/, "a.xlsx", fixture("tickets.xlsx")],
     [/line 2: The number in `id` has lost digits/, "a.xlsx", fixture("tickets.xlsx"), "--sheet", "1"],
-    [/expands past 20 million cells/, "a.xlsx", fixture("stray-cell.xlsx")],
+    [/has more than 20 million cells/, "a.xlsx", fixture("stray-cell.xlsx")],
     [/is damaged, or is not Parquet/, "a.parquet", fixture("tickets.parquet").subarray(0, -20)],
     [/standard input is Parquet/, "-", fixture("tickets.parquet")],
   ])("%s", async ([message, name, content, ...flags]) => {

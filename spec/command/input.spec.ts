@@ -20,6 +20,7 @@ async function read(name, content, ...flags) {
 
 const PROMPTS = { "007": 'Café, "now"', b: "two\nlines; here" };
 const CSV = 'id,text\n007,"Café, ""now"""\nb,"two\nlines; here"\n';
+const LONG = "x".repeat(2_100_000);
 const SEMICOLONS = 'id;text\n007;"Café, ""now"""\nb;"two\nlines; here"\n';
 const JSONL = Object.entries(PROMPTS).map(([id, text]) => JSON.stringify({ ID: id, Text: text }));
 
@@ -96,12 +97,33 @@ describe("a fault is reported with its line and cause", () => {
   test("in a table, and the other rows run", async () => {
     const { code, stderr, prompts } = await read(
       "a.csv",
-      'id,text\na,"x\ny"\nb,1,2\nc\na,again\nd,"a "b" c"\ne,fine\nf,"open\ng,lost\n',
+      'id,text\na,"x\ny"\nb,1,2\nc\na,again\nd,"a "b" c"\ne,fine\nf,"open\ng,too\n',
     );
-    expect([code, prompts]).toEqual([1, { a: "x\ny", e: "fine" }]);
+    expect([code, prompts]).toEqual([1, { a: "x\ny", e: "fine", g: "too" }]);
     expect(stderr).toMatch(
-      /line 4: The row has 3 cells.*\n.*line 5: The row has 1 cell.*\n.*line 6: .*duplicate.*\n.*line 7: A quote is out.*\n.*line 9: A quote opens/,
+      /line 4: The row has 3 cells.*\n.*line 5: The row has 1 cell.*\n.*line 6: .*duplicate.*\n.*line 7: A quote is out.*\n.*line 9: A quote is out/,
     );
+  });
+
+  test.for([
+    ["to the end", "e,one\n\nf,two\n", { e: "one", f: "two" }],
+    ["a quoted cell", 'e,"one, more"\nf,two\n', { e: "one, more", f: "two" }],
+    ["a cell of two lines", 'e,one\nf,"two\nlines"\ng,three\n', { e: "one", f: "two\nlines", g: "three" }],
+    ["another such row", 'e,one\nf,"17\\""\ng,three\n', { e: "one", g: "three" }],
+    ["a quote that closes it", 'e,one\nf,two\ng,5",x\nh,four\n', { e: "one", f: "two", h: "four" }],
+    ["more than a row may hold", `e,${LONG}\nf,${LONG}\ng,z\n`, { e: LONG, f: LONG, g: "z" }],
+  ])("in a row whose quote stays open, and the rows after it run: %s", async ([, rows, expected]) => {
+    const { stderr, prompts } = await read("a.csv", `id,text\nd,"The screen is 15\\""\n${rows}`);
+    expect(prompts).toEqual(expected);
+    expect(stderr).toContain("line 2: A quote is out of place");
+  });
+
+  test("in a cell of several lines, none of which is run as a row", async () => {
+    const { stderr, prompts } = await read(
+      "a.csv",
+      'id,text\na,"Dear all\nHi, you\nIt broke\nSee\nthe "lid" here"\nb,fine\n',
+    );
+    expect([prompts, stderr]).toEqual([{ b: "fine" }, expect.stringContaining("lines 2 to 6: A quote is out")]);
   });
 
   test("in JSON Lines, without passing on control characters", async () => {
@@ -132,7 +154,7 @@ describe("a fault is reported with its line and cause", () => {
     [/is one JSON document, but not an array/, "a.json", '{\n"rows": [{"text":"a"}]}'],
     [/is a workbook/, "a.xlsx", "PK\x03\x04\0\0"],
     [/is empty/, "a.csv", "\n"],
-    [/lines 3 to \d+: The row is longer/, "a.csv", `id,text\na,x\nb,"open\n${"c,some more text\n".repeat(300_000)}`],
+    [/lines 3 to \d+: The row is longer/, "a.csv", `id,text\na,x\nb,"open\n${"some more text\n".repeat(300_000)}`],
   ])("before any request: %s", async ([message, ...file]) => {
     expect(await read(...file)).toEqual({ code: 1, stderr: expect.stringMatching(message), prompts: {} });
   });

@@ -113,6 +113,10 @@ describe("text", () => {
     ["Tickets;;\n;;\nname;text;n\nAnn;a;1\n", { name: "Ann", text: "a", n: "1" }],
     ["Tickets, March\n\nid,text\n1,a\n", { id: "1", text: "a" }],
     ["Ticket,,Source\nid,text,lang\n1,a,en\n", { id: "1", text: "a", lang: "en" }],
+    ["Report,March\n\nid,text\n1,a\n", { id: "1", text: "a" }],
+    ["Tickets\ntext,2024,#\na,b,c\n", { text: "a", 2024: "b", "#": "c" }],
+    ["lang,text\nid,halo\nen,hi\n", { lang: "id", text: "halo" }],
+    ["text\nSale|Shop\nHello\nBye\n", { text: "Sale|Shop" }],
     [",text\n0,a\n", { "column 1": "0", text: "a" }],
     ["text\nHello, you\nBye, you\n", { text: "Hello, you" }],
   ])("with no column to look for, the header is found by its shape: %#", async ([content, row]) => {

@@ -21,7 +21,7 @@ const relations = (targets) =>
     .join("")}</Relationships>`;
 
 /** The bytes of a workbook with this XML for its rows. The style 1 has the number format `format`. */
-function workbookOf(rows, { format = "General", strings = ["first"], after = "" } = {}) {
+function workbookOf(rows, { format = "General", strings = ["first"], before = "", after = "", sheets = 1 } = {}) {
   const parts = {
     "[Content_Types].xml": "<Types/>",
     "_rels/.rels": relations({ officeDocument: "xl/workbook.xml" }),
@@ -30,10 +30,10 @@ function workbookOf(rows, { format = "General", strings = ["first"], after = "" 
       styles: "styles.xml",
       sharedStrings: "sharedStrings.xml",
     }),
-    "xl/workbook.xml": `<workbook xmlns:r="${RELATIONS}"><sheets><sheet name="S" sheetId="1" r:id="worksheet"/></sheets></workbook>`,
-    "xl/styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="${format}"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="164"/></cellXfs></styleSheet>`,
+    "xl/workbook.xml": `<workbook xmlns:r="${RELATIONS}"><sheets>${'<sheet name="S" sheetId="1" r:id="worksheet"/>'.repeat(sheets)}</sheets></workbook>`,
+    "xl/styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="${format}"/></numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="164"/><xf numFmtId="71"/></cellXfs></styleSheet>`,
     "xl/sharedStrings.xml": `<sst>${strings.map((text) => `<si><t>${text}</t></si>`).join("")}</sst>`,
-    "xl/sheet.xml": `<worksheet><sheetData>${rows}</sheetData>${after}</worksheet>`,
+    "xl/sheet.xml": `<worksheet>${before}<sheetData>${rows}</sheetData>${after}</worksheet>`,
   };
   return Buffer.from(zipSync(Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name, strToU8(xml)]))));
 }
@@ -66,12 +66,25 @@ describe("a cell, here without an address,", () => {
     ["a formula whose result is empty text", '<c t="str"><f>""</f><v></v></c>', ""],
     ["text that looks like an error", text("#N/A"), "#N/A"],
     ["an integer of 19 digits", typed("n", "1234567890123456789"), "1234567890123456789"],
+    ["such an integer from a formula", "<c><f>A1</f><v>1234567890123456789</v></c>", "1234567890123456789"],
+    ["an ISO date alone", typed("d", "2024-03-01"), "2024-03-01"],
     ["an ISO date", typed("d", "2024-03-01T00:00:00"), "2024-03-01"],
     ["an ISO date and time", typed("d", "2024-03-01T23:30:00.000Z"), "2024-03-01T23:30:00"],
     ["an ISO date with a zone", typed("d", "2024-03-01T23:30:00+02:00"), "2024-03-01T21:30:00"],
     ["an ISO date with microseconds", typed("d", "2024-03-01T00:00:00.000000"), "2024-03-01"],
     ["an ISO time", typed("d", "1899-12-30T09:30:00"), "09:30:00"],
     ["a date in the format yyyymmdd", styled(45352), "2024-03-01", { format: "yyyymmdd" }],
+    ["a time in the format hhmm", styled(0.354166666666667), "08:30:00", { format: "hhmm" }],
+    ["a date that shows only its month", styled(45000), "2023-03-15", { format: "m&quot;月&quot;" }],
+    ["a date that shows only its era", styled(45000), "2023-03-15", { format: "[$-411]ggge" }],
+    ["a date in a built-in Thai format", '<c s="2"><v>45000</v></c>', "2023-03-15"],
+    ["a price with letters after it", styled(12.5), "12.5", { format: "0.00 USD" }],
+    ["a number of days", styled(3), "3", { format: "[Red]&quot;days:&quot; 0\\d" }],
+    ["millions", styled(2e6), "2000000", { format: "0.0,,M" }],
+    ["a boolean", typed("b", 1), "true"],
+    ["an escaped line break", text("a_x000D_\nb _x005F_x0041_"), "a\nb _x0041_"],
+    ["text, and how to pronounce it", text("東京</t><rPh><t>トウキョウ</t></rPh><t>"), "東京"],
+    ["a namespace prefix", '<x:c t="str"><x:v>a</x:v></x:c>', "a"],
     ["a duration of 60 days and a half", styled(60.5), "1452:00:00", { format: "[h]:mm" }],
     ["a price in shekels", styled(12.5), "12.5", { format: "[$₪-40D] #,##0.00" }],
     ["a number that is too large for a date", styled(1e12), "########", { format: "yyyy-mm-dd" }],
@@ -103,35 +116,42 @@ test("a far cell that has only a style does not count toward the size", async ()
   expect(await collect(readRows(path))).toEqual([{ id: "a", text: "", note: "" }]);
 });
 
+test("a cell without an address keeps its place after an empty one that has one", async () => {
+  const path = workbook(HEADER + row(text("a"), '<c r="B2" t="s"/>', text("n")));
+  expect(await collect(readRows(path))).toEqual([{ id: "a", text: "", note: "n" }]);
+});
+
+test("a workbook is read in a program whose NODE_OPTIONS load other code", async () => {
+  vi.stubEnv("NODE_OPTIONS", `--require ${JSON.stringify(scratch()("agent.cjs", 'console.log("Tracing is on")'))}`);
+  expect(await collect(readRows(workbook(HEADER + row(text("a")))))).toHaveLength(1);
+});
+
 describe("a small file that would fill the memory is refused:", () => {
-  test("a workbook that unpacks past the limit", async () => {
-    const path = scratch()("a.xlsx", withSheetSize(workbookOf(row(text(randomBytes(300_000).toString("hex")))), 251e6));
-    await expect(collect(readRows(path))).rejects.toThrow("expands past 250 MB");
+  const TOO_LARGE = /takes more than 5\d\d MB or \d seconds to read.*save the sheet as CSV/;
+  const merges = `<mergeCells>${'<mergeCell ref="B2:B1000000"/>'.repeat(100_000)}</mergeCells>`;
+  const columns = `<cols>${'<col min="1" max="16384" width="9"/>'.repeat(200_000)}</cols>`;
+  const lastRow = `<row r="1000000">${typed("n", 1)}</row>`;
+
+  // These are read at the same time, because each can take all of its five seconds.
+  test("workbooks with sheets that share a part, with overlapping columns, or with overlapping merges", async () => {
+    const paths = [
+      workbook(HEADER + lastRow, { sheets: 40 }),
+      workbook(HEADER, { before: columns }),
+      workbook(HEADER + row(text("a"), text("b")) + lastRow, { after: merges }),
+    ];
+    await Promise.all(paths.map((path) => expect(collect(readRows(path))).rejects.toThrow(TOO_LARGE)));
   });
 
-  test("a workbook that unpacks to hundreds of times its size", async () => {
-    const path = workbook(HEADER, { after: " ".repeat(11e6) });
-    await expect(collect(readRows(path))).rejects.toThrow("expands past 100 times its size");
-  });
-
-  test("a workbook with millions of empty elements", async () => {
-    const path = workbook(HEADER, { strings: ["<a/>".repeat(5e6), randomBytes(300_000).toString("hex")] });
-    await expect(collect(readRows(path))).rejects.toThrow("expands past 2.5 million different texts");
-  });
-
-  test("a workbook that repeats one long text", async () => {
-    const path = workbook(row(typed("s", 0)).repeat(600), { strings: ["a\r".repeat(500_000)] });
-    await expect(collect(readRows(path))).rejects.toThrow("expands past 500 million characters");
+  test.for([
+    ["unpacks past the limit", () => withSheetSize(workbookOf(row(text(randomBytes(250_000).toString("hex")))), 200e6)],
+    ["repeats one long text", () => workbookOf(row(typed("s", 0)).repeat(600), { strings: ["a".repeat(1e6)] })],
+  ])("a workbook that %s", async ([, bytes]) => {
+    await expect(collect(readRows(scratch()("a.xlsx", bytes())))).rejects.toThrow(TOO_LARGE);
   });
 
   test("a workbook that unpacks to more than it says", async () => {
     const path = scratch()("a.xlsx", withSheetSize(workbookOf(HEADER.repeat(100)), 1000));
     await expect(collect(readRows(path))).rejects.toThrow(/is damaged.*a sheet is cut off/);
-  });
-
-  test("a workbook whose rows each end in the last column", async () => {
-    const rows = Array.from({ length: 20_000 }, (_, at) => row(`<c r="XFD${at + 1}"><v>1</v></c>`));
-    await expect(collect(readRows(workbook(rows.join(""))))).rejects.toThrow("expands past 20 million cells");
   });
 
   test("a gzip file that unpacks to gigabytes", async () => {
@@ -200,7 +220,7 @@ describe("a workbook", () => {
     const { prompts, problems } = await run(layouts, "Text: {text}", { sheet: "Formulas" });
     expect(prompts).toEqual({ 1: "Text: a" });
     expect(problems.join("\n")).toMatch(
-      /line 3: The formula in `text` has never been calculated.*\n.*line 4: The formula/,
+      /line 3: `text` holds a formula that has never been calculated.*\n.*line 4: `text` holds a formula/,
     );
     await expect(run(layouts, "{text}", { sheet: "Formula header" })).rejects.toThrow("never been calculated");
   });
@@ -209,10 +229,11 @@ describe("a workbook", () => {
     expect(await collect(readRows(fixture("times.xlsx"), { sheet: 1 }))).toEqual([{ status: "open" }]);
   });
 
-  test.for([
-    ["far-cell.xlsx", "20 million cells"],
-    ["far-row.xlsx", "1,048,576 rows"],
-  ])("%s is refused before it fills the memory", async ([name, limit]) => {
-    await expect(collect(readRows(fixture(name)))).rejects.toThrow(`expands past ${limit}`);
+  test("an empty row far past Excel's last costs nothing", async () => {
+    expect(await collect(readRows(fixture("far-row.xlsx")))).toEqual([{ text: "1" }]);
+  });
+
+  test("a stray cell in the far corner is named as the likely cause of a refusal", async () => {
+    await expect(collect(readRows(fixture("far-cell.xlsx")))).rejects.toThrow(/20 million cells.*stray cell/);
   });
 });

@@ -3,12 +3,18 @@
 import { isBlank, plural } from "../../core/base/text.js";
 import { MAX_ROW_LENGTH, TOO_LONG } from "../../runners/dataset/rows.js";
 import type { Source } from "../../runners/dataset/sources.js";
-import { split } from "./cells.js";
+import { type Dialect, type Split, split, splitHead, textOf } from "./cells.js";
 import { isExport, withoutFormulaGuards } from "./exported.js";
-import { findHeader, HEAD_LINES, type Header } from "./header.js";
+import { findHeader, HEAD_LINES, type Header, widthOf } from "./header.js";
 import type { Line } from "./lines.js";
 import type { ReadOptions } from "./options.js";
 import { peek } from "./peek.js";
+
+type TextHeader = Header & Dialect & { readonly last: number };
+
+const BAD_QUOTE = 'A quote is out of place, or is never closed. Inside a quoted cell, write it twice: "".';
+const UNCLEAR_QUOTE =
+  "A quote makes it unclear whether to read these lines as one row or as several. Save the file as CSV or JSON Lines.";
 
 /** The rows of a CSV or TSV file, whatever its separator. */
 export async function* readTable(
@@ -16,8 +22,9 @@ export async function* readTable(
   lines: AsyncIterable<Line>,
   options: ReadOptions,
 ): AsyncGenerator<Source> {
-  const [head, all] = await peek(withoutLeadingBlanks(lines), (seen) => seen.length >= HEAD_LINES);
-  const header = findHeader(path, head, options);
+  const isEnough = (seen: Line[]): boolean => seen.length >= HEAD_LINES || textOf(seen).length > MAX_ROW_LENGTH;
+  const [head, all] = await peek(withoutLeadingBlanks(lines), isEnough);
+  const header = findHeader(path, splitHead(head), options);
   const sources = readRecords(path, header, all);
   yield* isExport(header.names) && !options.isForReview ? withoutFormulaGuards(sources) : sources;
 }
@@ -30,66 +37,73 @@ async function* withoutLeadingBlanks(lines: AsyncIterable<Line>): AsyncGenerator
   }
 }
 
-async function* readRecords(path: string, header: Header, lines: AsyncIterable<Line>): AsyncGenerator<Source> {
-  /** A record whose quoted cell goes on past the end of a line. */
-  let open: Line | undefined;
-  for await (const line of lines) {
-    if (line.number <= header.last || (!open && line.text === "")) continue;
-    const record = open ? { number: open.number, text: `${open.text}\n${line.text}` } : line;
-    const where = open ? `lines ${open.number} to ${line.number}` : `line ${line.number}`;
+async function* readRecords(path: string, header: TextHeader, text: AsyncIterable<Line>): AsyncGenerator<Source> {
+  /** The lines of the record that is being read. There are several if a quoted cell holds line breaks. */
+  let open: Line[] = [];
+  let length = 0;
+
+  function* add(line: Line): Generator<Source> {
     // Only the new line is parsed to see whether the record ends, or a long cell would take quadratic time.
-    const last = split(open ? `"${line.text}` : line.text, header);
-    const isTooLong = record.text.length > MAX_ROW_LENGTH;
-    if (isTooLong && last.fault) {
-      throw new Error(
-        `${path}, ${where}: ${TOO_LONG} A quote may be unclosed, so the rows after it cannot be told apart.`,
-      );
-    }
-    const { cells, fault } = open && !last.fault ? split(record.text, header) : last;
-    open = fault === "MissingQuotes" ? record : undefined;
-    if (open) continue;
-    if (isTooLong) yield { where, fault: TOO_LONG };
-    else yield* toRows(record, where, fault ? undefined : cells, header);
+    const last = split(open.length > 0 ? `"${line.text}` : line.text, header);
+    open.push(line);
+    length += line.text.length + 1;
+    if (last.quotes === "open" && length <= MAX_ROW_LENGTH) return;
+    yield* close(open.length > 1 && last.quotes === "valid" ? split(textOf(open), header) : last);
   }
-  if (!open) return;
-  const fault = "A quote opens here and never closes, so no row from here on was read.";
-  yield* unquoted(open, header) ?? [{ where: `line ${open.number}`, fault }];
+
+  function* close({ cells, quotes }: Split): Generator<Source> {
+    const lines = open;
+    open = [];
+    length = 0;
+    const isRow = quotes === "valid" && fitsHeader(cells, header);
+    if (isRow || !areMostlyRows(lines.slice(1), header))
+      return yield* toSources(path, lines, { cells, quotes }, header);
+    // A stray quote on the first line has taken in the rows after it. The last of them may open a cell of its own.
+    for (const line of lines.slice(0, -1)) yield* toSources(path, [line], split(line.text, header), header);
+    for (const line of lines.slice(-1)) yield* add(line);
+  }
+
+  for await (const line of text) if (line.number > header.last) for (const source of add(line)) yield source;
+  while (open.length > 0) yield* close({ cells: [], quotes: "open" });
 }
 
-/** @param cells The record's cells under CSV's quoting rules, or undefined if its quotes break those rules. */
-function toRows(record: Line, where: string, cells: string[] | undefined, header: Header): Source[] {
-  const rows = !cells || record.text.includes("\n") ? unquoted(record, header) : undefined;
-  if (rows && cells?.length === header.names.length) {
-    return [
-      {
-        where,
-        fault:
-          "A quote makes it unclear whether to read these lines as one row or as several. Save the file as CSV or JSON Lines.",
-      },
-    ];
-  }
-  if (rows) return rows;
-  return cells
-    ? toRow(where, cells, header)
-    : [{ where, fault: 'A quote is out of place. Inside a quoted cell, write it twice: "".' }];
+function areMostlyRows(lines: Line[], header: TextHeader): boolean {
+  const splits = lines.filter(({ text }) => !isBlank(text)).map(({ text }) => split(text, header));
+  const rows = splits.filter(({ cells, quotes }) => quotes !== "valid" || fitsHeader(cells, header));
+  return rows.length > splits.length / 2;
 }
 
-/** Most programs that write TSV quote nothing. This reads quotes as text, provided that every line is then a whole row. */
-function unquoted({ number, text }: Line, header: Header): Source[] | undefined {
-  if (header.delimiter !== "\t") return undefined;
-  const lines = text.split("\n").map((line) => line.split("\t"));
-  const isRow = (cells: string[]): boolean => cells.length === header.names.length && !isBlank(cells[0] ?? "");
-  if (lines.length > 1 && !lines.every(isRow)) return undefined;
-  return lines.flatMap((cells, at) => toRow(`line ${number + at}`, cells, header));
+function toSources(path: string, lines: Line[], { cells, quotes }: Split, header: TextHeader): Source[] {
+  const where = lines.length > 1 ? `lines ${lines[0]?.number} to ${lines.at(-1)?.number}` : `line ${lines[0]?.number}`;
+  const text = textOf(lines);
+  if (text.length > MAX_ROW_LENGTH) {
+    if (quotes === "valid") return [{ where, fault: TOO_LONG }];
+    throw new Error(
+      `${path}, ${where}: ${TOO_LONG} A quote may be unclosed, so the rows after it cannot be told apart.`,
+    );
+  }
+  // Most programs that write TSV quote nothing, so a quote in it may be text.
+  const isTsv = header.delimiter === "\t";
+  if (quotes !== "valid")
+    return isTsv && lines.length === 1 ? toRow(where, text.split("\t"), header) : [{ where, fault: BAD_QUOTE }];
+  const isWholeRow = ({ text }: Line): boolean => /^[^\t]/.test(text) && text.split("\t").length === cells.length;
+  if (isTsv && lines.length > 1 && lines.every(isWholeRow)) return [{ where, fault: UNCLEAR_QUOTE }];
+  return toRow(where, cells, header);
+}
+
+function fitsHeader(cells: string[], { names }: Header): boolean {
+  return cells.length >= widthOf(names) && widthOf(cells) <= widthOf(names);
 }
 
 /** Turns cells into a row, or into a fault. An empty line or a repeated header gives nothing. */
-export function toRow(where: string, cells: string[], { names, written = names }: Header): Source[] {
-  const isHeaderAgain = cells.length === names.length && cells.every((cell, at) => cell === written[at]);
-  if (cells.every(isBlank) || (isHeaderAgain && names.length > 1)) return [];
-  const width = names.findLastIndex((name) => !isBlank(name)) + 1;
-  if (cells.length < width || !cells.slice(width).every(isBlank)) {
-    const hint = cells.length > width ? " Put quotes around a cell that holds the separator." : "";
+export function toRow(where: string, cells: string[], header: Header): Source[] {
+  const { names } = header;
+  const isHeaderAgain = names.length > 1 && header.cells.every((name, at) => name === cells[at]);
+  if (cells.every(isBlank) || isHeaderAgain) return [];
+  if (!fitsHeader(cells, header)) {
+    const width = widthOf(names);
+    const mayLackQuotes = "delimiter" in header && cells.length > width;
+    const hint = mayLackQuotes ? " Put quotes around a cell that holds the separator." : "";
     return [{ where, fault: `The row has ${plural(cells.length, "cell")}, and the header names ${width}.${hint}` }];
   }
   const entries = names.flatMap((name, at) => {

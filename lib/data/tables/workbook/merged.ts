@@ -1,69 +1,52 @@
 // A merged cell is stored once, at its top left, but a person reads it in every row and column that it covers.
 
+import type { MergeRange } from "hucre/xlsx";
 import { foldCase, isBlank } from "../../../core/base/text.js";
+import { filled, type Header, type HeadLine, missingFrom, widthOf } from "../header.js";
 
-/** Rows and columns count from 0, and a range includes its last ones. */
-export interface Range {
-  readonly top: number;
-  readonly left: number;
-  readonly bottom: number;
-  readonly right: number;
-}
-
-/** A sheet's cells as text. Every row has the same length. */
-export type Grid = string[][];
-
-const filled = (cells: string[] = []): string[] => cells.filter((cell) => !isBlank(cell));
+const MAX_HEADER_ROWS = 5;
 
 /**
- * Joins a header that merged cells spread over several rows into the last of them, if one begins in the first
- * `headRows` rows. A column is named by its lowest cell. Where two would share a name, their groups are put before it,
- * as in `Billing.city`.
+ * Finds a header that merged cells spread over several of a sheet's first lines, and joins it into the last of them.
+ * A column is named by its lowest cell. Where two would share a name, their groups come first, as in `Billing.city`.
  */
-export function joinHeaderRows(grid: Grid, merged: Range[], needed: string[], headRows: number): void {
-  const first = grid.findIndex((cells) => filled(cells).length > 0);
-  const widthOf = (cells: string[]): number => cells.findLastIndex((cell) => !isBlank(cell)) + 1;
+export function joinHeaderRows(head: HeadLine[], merges: MergeRange[], needed: string[]): HeadLine[] {
+  const namesAll = (cells: string[]): boolean => needed.length > 0 && missingFrom(cells, needed).length === 0;
   let widestAbove = 0;
-  for (let top = first; top < Math.min(first + headRows, grid.length); top++) {
-    const cells = grid[top] ?? [];
-    const ranges = merged.filter((range) => range.top === top);
-    const bottom = lastHeaderRow(grid, top, ranges) ?? top;
-    const names = bottom > top ? joinedNames(grid, top, bottom, merged) : [];
+  for (const [at, { number, cells }] of head.entries()) {
+    const ranges = merges.filter(({ startRow }) => startRow === number - 1);
+    const height = headerHeight(cells, head[at + 1]?.cells ?? [], ranges);
+    const rows = head.slice(at, at + height);
+    const names = height > 1 && height <= MAX_HEADER_ROWS ? joinedNames(rows, merges) : [];
     // If no column is required, merged cells count as a header only when they are wider than every row above.
-    if (needed.length > 0 ? namesAll(names, needed) : widthOf(names) > widestAbove) {
-      for (let row = top; row < bottom; row++) grid[row]?.fill("");
-      grid[bottom] = names;
-      return;
-    }
-    if (namesAll(cells, needed)) return;
+    if (needed.length > 0 ? namesAll(names) : widthOf(names) > widestAbove)
+      return head.map((line) => (rows.includes(line) ? { ...line, cells: line === rows.at(-1) ? names : [] } : line));
+    if (namesAll(cells)) break;
     widestAbove = Math.max(widestAbove, widthOf(cells));
   }
+  return head;
 }
 
-export function namesAll(cells: string[], needed: string[]): boolean {
-  return needed.length > 0 && needed.every((name) => cells.some((cell) => foldCase(cell) === foldCase(name)));
-}
-
-/** Where a header of several rows that begins at `top` would end. `ranges` are the merged cells that begin there. */
-function lastHeaderRow(grid: Grid, top: number, ranges: Range[]): number | undefined {
-  const [cells = [], below = []] = [grid[top], grid[top + 1]];
-  if (ranges.length === 0 || filled(cells).length < 2) return undefined;
-  const bottom = ranges.reduce((lowest, range) => Math.max(lowest, range.bottom), top);
-  if (bottom > top) return Math.min(bottom, grid.length - 1);
+/** How many rows a header would have that begins with these cells. `ranges` are the merged cells that begin there. */
+function headerHeight(cells: string[], below: string[], ranges: MergeRange[]): number {
+  if (filled(cells).length < 2) return 1;
+  const height = ranges.reduce((most, { startRow, endRow }) => Math.max(most, endRow - startRow + 1), 1);
+  if (height > 1) return height;
   // Nothing is merged downwards. Then each name must head a group of several names, or have nothing below it.
-  const headsGroup = (column: number): boolean =>
-    ranges.some(({ left, right }) => left === column && filled(below.slice(left, right + 1)).length > 1);
-  const fits = cells.every((cell, column) => isBlank(cell) || headsGroup(column) || isBlank(below[column] ?? ""));
-  return fits && ranges.some(({ left }) => headsGroup(left)) ? top + 1 : undefined;
+  const groups = ranges.filter(({ startCol, endCol }) => filled(below.slice(startCol, endCol + 1)).length > 1);
+  const starts = new Set(groups.map(({ startCol }) => startCol));
+  const fits = cells.every((cell, column) => isBlank(cell) || starts.has(column) || isBlank(below[column] ?? ""));
+  return fits && groups.length > 0 ? 2 : 1;
 }
 
-function joinedNames(grid: Grid, top: number, bottom: number, merged: Range[]): string[] {
-  const rows = grid.slice(top, bottom + 1).map((cells) => [...cells]);
-  for (const range of merged) {
-    const cells = rows[range.top - top];
+function joinedNames(lines: HeadLine[], merges: MergeRange[]): string[] {
+  const rows = lines.map(({ cells }) => [...cells]);
+  for (const { startRow, startCol, endCol } of merges) {
+    const at = lines.findIndex(({ number }) => number === startRow + 1);
+    const cells = rows[at];
     // A group's name belongs to each column that has a name of its own below it.
-    for (let column = range.left + 1; cells && column <= Math.min(range.right, cells.length - 1); column++) {
-      if (rows.slice(range.top - top + 1).some((lower) => lower[column])) cells[column] = cells[range.left] ?? "";
+    for (let column = startCol + 1; cells && column <= endCol; column++) {
+      if (rows.slice(at + 1).some((lower) => lower[column])) cells[column] = cells[startCol] ?? "";
     }
   }
   const paths = (rows[0] ?? []).map((_, column) => filled(rows.map((cells) => cells[column]?.trim() ?? "")));
@@ -73,20 +56,19 @@ function joinedNames(grid: Grid, top: number, bottom: number, merged: Range[]): 
   return paths.map((path) => (counts.get(keyOf(path)) === 1 ? (path.at(-1) ?? "") : path.join(".")));
 }
 
-/** Copies each merged cell from the row `firstRow` on into the named columns that it covers. */
-export function fillMergedCells(grid: Grid, merged: Range[], firstRow: number, names: string[]): void {
+/** Copies each merged cell below the header into the named columns that it covers. */
+export function fillMergedCells(grid: string[][], merges: MergeRange[], { number, names }: Header): void {
   const named = names.flatMap((name, column) => (isBlank(name) ? [] : [column]));
-  let room = grid.length * names.length;
-  for (const { top, left, bottom, right } of merged) {
-    const value = grid[top]?.[left];
-    if (top < firstRow || !value) continue;
-    const covered = named.filter((column) => column >= left && column <= right);
+  for (const { startRow, startCol, endRow, endCol } of merges) {
+    const value = grid[startRow]?.[startCol];
+    if (startRow < number || !value) continue;
+    const covered = named.filter((column) => column >= startCol && column <= endCol);
     // A line across the whole table is a heading or a note, and is not the value of every column.
     if (covered.length === named.length && named.length > 1) continue;
-    for (const cells of grid.slice(top, bottom + 1)) {
+    for (let row = startRow; row <= endRow; row++) {
+      const cells = grid[row] ?? [];
       for (const column of covered) cells[column] = value;
-      room -= covered.length;
+      grid[row] = cells;
     }
-    if (room < 0) throw new Error("Its merged cells overlap.");
   }
 }

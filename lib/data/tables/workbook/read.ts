@@ -1,79 +1,60 @@
-// Reads the rows of an Excel sheet. Its header is found by the same rules as that of a CSV file.
+// A small workbook can expand to fill any memory, in more ways than could be listed. So a child process reads it, within
+// limits. A worker thread would not do, because it loses its own limit in a program run with --max-old-space-size.
 
-import Papa from "papaparse";
-import { isBlank, messageOf, truncate } from "../../../core/base/text.js";
-import { cellOf } from "../../../runners/dataset/columns.js";
+import { execFile } from "node:child_process";
+import { stat } from "node:fs/promises";
+import { promisify } from "node:util";
 import type { Source } from "../../../runners/dataset/sources.js";
-import { findHeader, HEAD_LINES, type Header } from "../header.js";
-import { isUsed, type ReadOptions } from "../options.js";
+import type { Header } from "../header.js";
+import type { ReadOptions } from "../options.js";
 import { toRow } from "../table.js";
-import { fillMergedCells, type Grid, joinHeaderRows, type Range } from "./merged.js";
-import { ROUNDED_INTEGER } from "./prepare.js";
-import { type BrokenCell, loadSheet } from "./sheet.js";
+import type { Job, Message } from "./child.js";
 
-const HOW_TO_CALCULATE = "Open the workbook in Excel or LibreOffice, and save it.";
+/** The code in `./child.ts`, which build.mjs bundles and puts here as text. */
+declare const WORKBOOK_SCRIPT: string;
 
 export async function* readWorkbook(path: string, options: ReadOptions): AsyncGenerator<Source> {
-  const { grid, merged, broken } = await loadSheet(path, options);
-  joinHeaderRows(grid, merged, options.needed, HEAD_LINES);
-  const header = headerOf(path, grid, broken, options);
-  fillMergedCells(grid, merged, header.last, header.names);
-  const faults = faultsByRow(grid, broken, merged, header, options);
-
-  for (let row = header.last; row < grid.length; row++) {
-    const [where, fault] = [`line ${row + 1}`, faults.get(row)];
-    if (fault) yield { where, fault };
-    else yield* toRow(where, grid[row] ?? [], header).map((source) => unlessRounded(source, options));
+  const output = await runChild(path, options);
+  let header: Header | undefined;
+  for (let start = 0; start < output.length; ) {
+    const end = output.indexOf("\n", start);
+    const message: Message = JSON.parse(output.toString("utf8", start, end));
+    start = end + 1;
+    if ("error" in message) throw new Error(message.error);
+    if ("notice" in message) options.onNotice?.(message.notice);
+    else if ("header" in message) header = message.header;
+    else if ("fault" in message) yield message;
+    else if (header) yield* toRow(message.where, message.cells, header);
   }
 }
 
-/** Says what is wrong with each row that has a broken cell in a column which the job uses. */
-function faultsByRow(
-  grid: Grid,
-  broken: BrokenCell[],
-  merged: Range[],
-  header: Header,
-  options: ReadOptions,
-): Map<number, string> {
-  const usedNames = header.names.map((name) => (!isBlank(name) && isUsed(name, options) ? name.trim() : undefined));
-  const ranges = new Map(merged.map((range) => [`${range.top},${range.left}`, range]));
-  const faults = new Map<number, string>();
-  for (const { row, column, error } of broken) {
-    const { bottom = row, right = column } = ranges.get(`${row},${column}`) ?? {};
-    const name = usedNames.slice(column, right + 1).find((used) => used !== undefined);
-    if (name === undefined || row < header.last) continue;
-    const fault = error
-      ? `\`${name}\` holds the error ${truncate(error, 40)}. Correct the cell, or clear it.`
-      : `The formula in \`${name}\` has never been calculated. ${HOW_TO_CALCULATE}`;
-    for (let covered = row; covered <= Math.min(bottom, grid.length); covered++) faults.set(covered, fault);
-  }
-  return faults;
-}
-
-function headerOf(path: string, grid: Grid, broken: BrokenCell[], options: ReadOptions): Header {
-  const first = Math.max(
-    0,
-    grid.findIndex((cells) => !cells.every(isBlank)),
+async function runChild(path: string, options: ReadOptions): Promise<Buffer> {
+  // These limits are several times what an ordinary workbook needs.
+  const fileMegabytes = (await stat(path)).size / 1e6;
+  const megabytes = Math.min(Math.round(500 + 200 * fileMegabytes), 4000);
+  const seconds = Math.min(Math.round(5 + 10 * fileMegabytes), 300);
+  const job: Job = { path, options, maxBytes: (megabytes * 1e6) / 4 };
+  const running = promisify(execFile)(
+    process.execPath,
+    [`--max-old-space-size=${megabytes}`, "-", JSON.stringify(job)],
+    {
+      // The child must not load the program's instrumentation, nor start as an Electron app.
+      env: { ...process.env, NODE_OPTIONS: "", ELECTRON_RUN_AS_NODE: "1" },
+      encoding: "buffer",
+      maxBuffer: job.maxBytes,
+      timeout: seconds * 1000,
+      windowsHide: true,
+    },
   );
-  const head = grid.slice(first, first + HEAD_LINES).map((cells, at) => ({
-    number: first + at + 1,
-    text: cells.every(isBlank) ? "" : Papa.unparse([cells], { quotes: true }),
-  }));
+  // This write fails only if the child has died, which is reported below.
+  running.child.stdin?.on("error", () => {}).end(WORKBOOK_SCRIPT);
   try {
-    return findHeader(path, head, options, [","]);
+    return (await running).stdout;
   } catch (cause) {
-    if (!broken.some(({ row, error }) => row <= first && !error)) throw cause;
+    if ("syscall" in Object(cause)) throw cause;
     throw new Error(
-      `${messageOf(cause)} The top of the sheet has formulas that have never been calculated. ${HOW_TO_CALCULATE}`,
+      `${path} takes more than ${megabytes} MB or ${seconds} seconds to read, the limit for a workbook of its size. Clear any stray cell far from the table, or save the sheet as CSV, which has no limit.`,
       { cause },
     );
   }
-}
-
-function unlessRounded(source: Source, { needed, isForReview }: ReadOptions): Source {
-  if (isForReview || !("row" in source)) return source;
-  const column = ["id", ...needed].find((name) => ROUNDED_INTEGER.test(String(cellOf(source.row, name))));
-  if (column === undefined) return source;
-  const fault = `The number in \`${column}\` has lost digits, since Excel keeps only 15. Format the column as text, and fill it again.`;
-  return { where: source.where, fault };
 }
