@@ -236,10 +236,10 @@ describe("an opened row", () => {
     expect(await textOf(page, 0)).toContain(`verdict wrong decided by ${judged} reason Because 0. Label expected a`);
   });
 
-  test("lists the judge's reasons, and the search finds them", async () => {
+  test("lists the judge's reasons, also nested ones, and the search finds them", async () => {
     const out = write(["a", "a"].map((gold, id) => line(id, { gold }, { status: "a" })));
     const payloads = [
-      { why: "It is too curt.", ok: false },
+      { checks: [{ notes: { why: "It is too curt." } }], ok: false },
       { why: "It is kind.", ok: true },
     ];
     const judged = write(payloads.map((payload, id) => line(id, {}, payload)));

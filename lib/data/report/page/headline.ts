@@ -58,6 +58,12 @@ function accuracyTile({ runs, gold, score, disputed, comparison }: Report): Mark
     ]);
   }
   const { mean, right, rows, interval } = figures;
+  if (!score && gold?.isEstimate)
+    return tile("Accuracy", percent(mean), [
+      `95% interval ${range(interval)}`,
+      `Estimated from ${plural(gold.decided ?? 0, "row")} that people decided. Counts of labels and fields are estimates for the whole file, and their links list only decided rows.`,
+      comparison && describeDifference(comparison),
+    ]);
   const counts = text`${count(right, { verdict: "right" })} right and ${count(rows - right, { verdict: "wrong" })} wrong of ${count(rows, { verdict: SCORED })}`;
   const isMeanOfParts = Math.abs(mean - right / rows) > 1e-9;
   return tile(isMeanOfParts ? "Mean score" : "Accuracy", percent(mean), [
@@ -91,7 +97,8 @@ function reviewCard({ labelling }: Report): Markup | undefined {
   if (!labelling) return undefined;
   const [promise, ...details] = labelling.statement;
   const title = labelling.state ? REVIEW_TITLES[labelling.state] : "The review is out of date";
-  return html`<section class="review"><h2>${title}</h2><p><b>${promise}</b></p><p>${details.join(" ")}</p></section>`;
+  const method = labelling.method && html`<p><small>Method: ${labelling.method}</small></p>`;
+  return html`<section class="review"><h2>${title}</h2><p><b>${promise}</b></p><p>${details.join(" ")}</p>${method}</section>`;
 }
 
 function findingsCard({ findings }: Report): Markup {

@@ -38,13 +38,16 @@ export class RowWriter {
 
   toPageRow({ line, match, verdict, other, otherVerdict }: ScoredRow, tags: number[]): PageRow {
     const { seen, unseen } = splitInput(line, this.report.gold?.column);
+    const reviewer: Line[] = match?.reviewer ? [["decided by", match.reviewer]] : [];
     return {
       id: line.id,
       tags,
       input: this.#shorten([...seen, ...unseen]),
       seen: seen.length,
       ...this.#toPageRun(line.run, verdict, match),
-      label: match && this.#shorten(labelLines(match, Array.isArray(payloadField(line.run, this.report.by)))),
+      label:
+        match &&
+        this.#shorten([...labelLines(match, Array.isArray(payloadField(line.run, this.report.by))), ...reviewer]),
       quotes: line.run.quotes
         ?.filter(({ text }) => text.length <= this.budget)
         .map(({ text, callId }) => ({ text, origin: callId === undefined ? "user" : "result" })),
