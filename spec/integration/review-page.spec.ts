@@ -1,165 +1,305 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { pathToFileURL } from "node:url";
-import { afterAll, expect, onTestFinished, test } from "vitest";
-import { asked, BY_INTENT, BY_INVOICE, intentOf, serve, tickets } from "../review/page/jobs.ts";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import {
+  advance,
+  fieldOn,
+  idOn,
+  label,
+  leadsOn,
+  noticeOn,
+  open,
+  openFromHistory,
+  openTab,
+  read,
+  reload,
+} from "../review/page/browser.ts";
+import { options as DESK } from "../review/page/desk.mjs";
+import {
+  asked,
+  BY_DESK,
+  BY_INTENT,
+  BY_INVOICE,
+  INVOICE,
+  intentOf,
+  invoices,
+  serve,
+  tickets,
+} from "../review/page/jobs.ts";
 import { launchBrowser } from "../support/browser.ts";
 import { imageBlock, paddedImage, pdfBlock, pdfOf } from "../support/documents.ts";
 import { linesOf } from "../support/files.ts";
-import { line, MARKUP, toJsonLines } from "../support/results.ts";
+import { line, MARKUP } from "../support/results.ts";
+import { finish, lookup, shop } from "../support/shop.ts";
 
 const browser = await launchBrowser();
 afterAll(() => browser.close());
 
-const INVOICE = {
-  vendor: { name: "Acme" },
-  total: 12.5,
-  isPaid: false,
-  note: "Urgent",
-  items: [
-    { name: "Bolt", count: 1 },
-    { name: "Nut", count: 2 },
-  ],
-  payment: { kind: "card", holder: "Kim", last4: "0042" },
-};
+const textOn = (page, selector) => page.locator(selector).innerText();
 
-/** Opens the page as Ada. The test fails if the script throws, or if the page asks another server for anything. */
-async function open(url, options) {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
-  const troubles = [];
-  context.on("weberror", (error) => troubles.push(error.error()));
-  context.on("request", (sent) => /^http:\/\/(?!127\.0\.0\.1:)|^https:/.test(sent.url()) && troubles.push(sent.url()));
-  context.setDefaultTimeout(10_000);
-  onTestFinished(async () => {
-    await context.close();
-    expect(troubles).toEqual([]);
-  });
-  const page = await context.newPage();
-  await page.goto(url);
-  await page.getByLabel("Your name").fill("Ada");
-  await page.keyboard.press("Enter");
+async function rename(page, name) {
+  await page.getByLabel("change the name").click();
+  await page.getByLabel("Your name").fill(name);
+  await leadsOn(page, () => page.keyboard.press("Enter"));
   await page.locator(".source").waitFor();
-  return page;
 }
 
-const idOn = (page) => page.locator(".source h2 bdi").innerText();
-
-/** Presses a key, and waits until the form has made way for the next screen. */
-async function advance(page, key = "Enter") {
-  const form = await page.locator(".answer, .card").elementHandle();
-  await page.keyboard.press(key);
-  await page.waitForFunction((node) => !node.isConnected, form);
-}
-
-/** Types the start of each word of the right label. */
-async function label(page) {
-  const id = await idOn(page);
-  await page.keyboard.type(intentOf(id).replace(/([a-z]{1,3})[a-z]*_?/g, "$1 "));
-  await advance(page);
-  return id;
-}
-
-test("the keyboard alone takes a job from the sample, through the doubtful rows, to the labels", async () => {
-  const job = await serve(tickets(24), [...BY_INTENT, "--sample", "6"]);
-  const page = await open(job.url);
-  const header = () => page.locator("header").innerText();
-  expect(await header()).toMatch(/6 left in the sample.*No accuracy is promised until/s);
-  expect(await page.locator(".answer").innerText()).toContain("What the customer wants.");
-  expect([await page.getByRole("combobox").inputValue(), await page.getByRole("option").count()]).toEqual(["", 77]);
-
-  await page.keyboard.type("zzz\n");
-  await page.locator("[aria-invalid=true]:focus").waitFor();
-  await page.keyboard.press("Escape");
-  for (let done = 1; done <= 6; done++) {
-    await label(page);
-    expect(job.decisions()).toHaveLength(done);
-  }
-  expect(await header()).toMatch(/6 decided · 18 left.*At least 25% of these 24 labels/s);
-
+/** Labels every row rightly. Gives the rounds that the page named, and how each row looked. */
+async function labelAll(page) {
+  const [rounds, looks] = [new Set(), []];
   while (await page.locator(".source").isVisible()) {
-    const isRight = (await page.getByRole("combobox").inputValue()) === intentOf(await idOn(page));
-    await (isRight ? advance(page) : label(page));
+    rounds.add(await textOn(page, "[aria-current]"));
+    const look = [
+      await textOn(page, ".source"),
+      await textOn(page, ".fields"),
+      await page.getByRole("combobox").inputValue(),
+    ];
+    looks.push([await label(page), look]);
   }
-  expect(await page.locator("h2").innerText()).toMatch(/^At least \d+% of these 24 labels are right/);
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("labels.jsonl").press("Enter")]);
+  return { rounds: [...rounds], looks };
+}
+
+test("the keyboard alone takes a job through its rounds to the labels, and no row shows that it is a repeat", async () => {
+  const job = await serve(tickets(70, 12), [...BY_INTENT, "--overall-accuracy", "0.85"]);
+  const page = await open(browser, job.url);
+  expect(await textOn(page, "header")).toMatch(/0 decided · at least \d+ left.*The target is 85%/s);
+  expect(await textOn(page, ".answer")).toContain("What the customer wants.");
+  expect([await page.getByRole("combobox").inputValue(), await page.getByRole("option").count()]).toEqual(["", 77]);
+  await page.keyboard.type("zzz\n");
+  await page.getByText('"zzz" is none of the values').waitFor();
+  await page.keyboard.press("Escape");
+  await reload(page);
+
+  const received = [];
+  page.on("response", (response) => response.request().method() === "POST" && received.push(response.text()));
+  const { rounds, looks } = await labelAll(page);
+  expect(rounds.slice(0, 2)).toEqual(["Doubtful rows", "Sample"]);
+  const repeats = job.decisions().filter(({ isRepeat }) => isRepeat);
+  expect(repeats.length).toBeGreaterThan(0);
+  for (const { id } of repeats) {
+    const [first, second] = looks.filter(([own]) => own === id);
+    expect(second).toEqual(first);
+  }
+  expect((await Promise.all(received)).join()).not.toMatch(/SECRET|isRepeat/);
+  expect(await textOn(page, ".card")).toMatch(/^At least 85% of these 70 labels are right.*asked twice/s);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    read().then(() => page.getByText("labels.jsonl").press("Enter")),
+  ]);
   const labels = linesOf(await download.path());
-  expect(labels).toHaveLength(24);
-  expect(labels.filter((row) => row["payload.intent"] !== intentOf(row.id) || row.source !== "person")).toEqual([]);
+  expect(labels).toHaveLength(70);
+  expect(labels.filter((row) => row.source === "person" && row["payload.intent"] !== intentOf(row.id))).toEqual([]);
 
   await job.report("--html", job.at("report.html"));
   await page.goto(pathToFileURL(job.at("report.html")).href);
-  expect(await page.locator(".review").innerText()).toMatch(/The review is done.*At least \d+% of these 24 labels/s);
+  expect(await textOn(page, ".review")).toMatch(/The review is done.*At least 85% of these 70 labels/s);
 });
 
-test("a reviewer can be unsure, undo, and go back to any row, also after a reload", async () => {
-  const job = await serve(tickets(4), BY_INTENT);
-  const page = await open(job.url);
-  const [first, second] = [await label(page), await label(page)];
-  await page.reload();
-  await page.locator(".source").waitFor();
+test("--measure has a sample alone, also through a forwarded port, and ends with the agent's accuracy", async () => {
+  const url = new URL((await serve(tickets(40), [...BY_INTENT, "--measure", "--sample", "8"])).url);
+  const { port } = url;
+  const forwarder = createServer((socket) => {
+    const onward = connect(port, "127.0.0.1");
+    for (const end of [socket, onward]) end.on("error", () => {});
+    socket.pipe(onward).pipe(socket);
+  });
+  await once(forwarder.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void forwarder.close());
+  url.port = forwarder.address().port;
+  const page = await open(browser, url.href);
+  expect(await textOn(page, "header")).toMatch(/Sample\s+Result.*about 8 left(?!.*target)/s);
+  expect((await labelAll(page)).rounds).toEqual(["Sample"]);
+  expect(await textOn(page, "h2")).toMatch(/agent.*\d+(\.\d)?%/);
+});
+
+test("a reviewer can be unsure, undo, and find any row again, also after a reload", async () => {
+  const ids = ["b23", "b230", "b2383", "b4"];
+  const job = await serve(
+    tickets(4).map((one, at) => ({ ...one, id: ids[at] })),
+    BY_INTENT,
+  );
+  const page = await open(browser, job.url);
+  const first = await label(page, "pin_fee");
+  await reload(page);
   await advance(page, "Control+z");
-  expect([await idOn(page), await page.getByRole("combobox").inputValue()]).toEqual([second, intentOf(second)]);
-  expect(await page.locator(".counts").innerText()).toMatch(/^1 decided/);
-  await advance(page, "Control+u");
-
-  await page.keyboard.press("Control+h");
-  await page.getByRole("dialog").getByText("(unsure)").waitFor();
-  await page.keyboard.type(`number ${first.slice(1)}`);
-  await expect.poll(() => page.locator("dialog li").count()).toBe(1);
-  await expect.poll(() => page.keyboard.press("Enter").then(() => page.locator("dialog[open]").count())).toBe(0);
-  await expect.poll(() => idOn(page)).toBe(first);
+  expect([await idOn(page), await page.getByRole("combobox").inputValue()]).toEqual([first, "pin_fee"]);
+  expect(await textOn(page, ".counts")).toMatch(/^0 decided/);
   await page.keyboard.type("pin");
-  await page.keyboard.press("ArrowDown");
-  await advance(page);
-  expect(job.decisions().at(-1)).toMatchObject({ id: first, answer: { payload: { intent: "pin_limit" } } });
+  await page.keyboard.press("Escape");
+  while (await page.locator(".source").isVisible()) {
+    if ((await idOn(page)) === "b4") await advance(page, "Control+u");
+    else await label(page, (await idOn(page)) === "b230" ? "card_arrival" : "cash_fee");
+  }
+  // The labels would show the model's answer to the row that is left.
+  expect(await page.getByRole("link").count()).toBe(0);
+  expect(await textOn(page, ".card")).toContain("finial export");
+  await page.getByRole("button", { name: "See the 1 unsure row" }).click();
+  await expect.poll(() => page.locator("dialog li small").allInnerTexts()).toEqual(["b4"]);
+  await page.keyboard.press("Escape");
+  await page.locator("dialog").waitFor({ state: "detached" });
 
-  // A key that is held down decides one row only.
-  await page.keyboard.type("cash fee");
-  await page.keyboard.down("Enter");
-  await page.locator(".counts", { hasText: "2 decided" }).waitFor();
-  await page.keyboard.type("cash fee");
-  await page.keyboard.down("Enter");
-  await page.keyboard.up("Enter");
-  await advance(page, "Control+u");
-  await page.getByRole("button", { name: "See the 2 unsure rows" }).click();
-  await expect.poll(() => page.locator("dialog li").count()).toBe(2);
+  for (const [search, id] of [
+    ["b2383", "b2383"],
+    ["B23", "b23"],
+    ["card arrival", "b230"],
+    ["number 2", "b2383"],
+  ]) {
+    await openFromHistory(page, search);
+    expect(await idOn(page)).toBe(id);
+    if (id !== "b2383") continue;
+    await page.keyboard.type("pin fee");
+    await advance(page);
+  }
+  expect(await noticeOn(page)).toBe("Nothing has changed: b2383 stands as pin_fee, by Ada.");
+  await advance(page, "Control+z");
+  expect(await noticeOn(page)).toBe("There was nothing to take back. b2383 stands as pin_fee, by Ada.");
+  await advance(page, "Control+z");
+  expect(await noticeOn(page)).toBe("Took back your decision on b2383. b2383 stands as cash_fee, by Ada.");
 });
 
-test("a second tab, a sheet that is read meanwhile and a killed server lose no decision", async () => {
+describe("two tabs", () => {
+  test("get different rows, and each keeps its name and undoes its own decision", async () => {
+    const job = await serve(tickets(30), BY_INTENT);
+    const page = await open(browser, job.url);
+    const other = await openTab(page);
+    const decided = [await label(page), await label(other)];
+    await reload(page);
+    for (const tab of [page, other]) await advance(tab, "Control+z");
+    expect([await idOn(page), await idOn(other), new Set(decided).size]).toEqual([...decided, 2]);
+    await read();
+    await page.keyboard.press("Control+z");
+    await page.getByText("This tab has nothing to undo").waitFor();
+
+    await rename(other, "Bo");
+    await reload(page);
+    expect(await page.getByLabel("change the name").innerText()).toBe("Ada");
+  });
+
+  test("never replace each other's answer unseen, and the history shows the answer that stands", async () => {
+    const job = await serve(tickets(30), BY_INTENT);
+    const page = await open(browser, job.url);
+    const id = await idOn(page);
+    // A sleeping tab loses its row, as one that is hidden for good does.
+    await page.route("**/progress", () => {});
+    await Promise.all([page.waitForResponse("**/leave"), page.evaluate(() => dispatchEvent(new Event("pagehide")))]);
+    const other = await openTab(page);
+    expect(await label(other, "pin_fee")).toBe(id);
+
+    await label(page, "cash_fee");
+    expect(await textOn(page, ".trouble")).toMatch(/^Nothing was saved.*stands as pin_fee, by Ada/);
+    expect([await idOn(page), await page.getByRole("combobox").inputValue(), job.decisions().length]).toEqual([
+      id,
+      "cash_fee",
+      1,
+    ]);
+    await advance(page);
+    await advance(other, "Control+z");
+    expect(await noticeOn(other)).toBe(`There was nothing to take back. ${id} stands as cash_fee, by Ada.`);
+
+    await rename(other, "Bo");
+    await job.decide("Cy", id, "pin_limit");
+    await label(await openTab(other), "pin_limit");
+    await openFromHistory(page, id);
+    expect([await textOn(page, ".answers"), await page.getByRole("combobox").inputValue()]).toEqual([
+      expect.stringMatching(/This answer stands.*Bo: pin_limit/s),
+      "pin_limit",
+    ]);
+    const stored = job.decisions().length;
+    await advance(page, "Control+u");
+    expect(await noticeOn(page)).toBe(`Nothing has changed: ${id} stands as pin_limit, by Bo.`);
+    await openFromHistory(page, id);
+    await advance(page, "Escape");
+    expect([(await idOn(page)) === id, job.decisions().length]).toEqual([false, stored]);
+
+    const doubted = await idOn(page);
+    await page.keyboard.type("cash fee");
+    await advance(page, "Control+u");
+    await job.decide("Cy", doubted, "pin_fee");
+    await openFromHistory(page, doubted);
+    expect(await page.getByRole("combobox").inputValue()).toBe("pin_fee");
+  });
+});
+
+test("a killed server loses no decision, and the page says that it is gone", async () => {
   const job = await serve(tickets(6), BY_INTENT);
-  const page = await open(job.url);
-  const other = await page.context().newPage();
-  await other.goto(job.url);
-  const id = await idOn(page);
-  expect(await idOn(other)).not.toBe(id);
-  await other.close();
-
-  const sheet = job.at("sheet.jsonl");
-  await job.review("--out", sheet);
-  const row = linesOf(sheet).find((row) => row.id === id);
-  writeFileSync(sheet, toJsonLines([{ ...row, "payload.intent": "pin_fee", reviewer: "Bo" }]));
-  expect((await job.review("--corrections", sheet)).code).toBe(0);
+  const page = await open(browser, job.url);
   await label(page);
-  expect(await page.locator(".dispute").innerText()).toMatch(new RegExp(`Bo: pin_fee\\s+Ada: ${intentOf(id)}`));
-  await label(page);
-
   const [stored, current] = [readFileSync(job.at("results.decisions.jsonl"), "utf8"), await idOn(page)];
   job.child.kill("SIGKILL");
   await job.ended;
   await page.keyboard.type("cash fee\n");
   await page.getByRole("alert").getByText("nothing is being saved").waitFor();
-  expect([await idOn(page), await page.locator(".notice").innerText()]).toEqual([current, ""]);
+  expect([await idOn(page), await noticeOn(page)]).toEqual([current, ""]);
   expect(readFileSync(job.at("results.decisions.jsonl"), "utf8")).toBe(stored);
 
   await page.goto((await job.start()).url);
   expect(await page.getByLabel("Your name").inputValue()).toBe("Ada");
   await page.keyboard.press("Enter");
-  expect(await page.locator(".counts").innerText()).toMatch(/^1 decided · 5 left/);
+  expect(await textOn(page, ".counts")).toMatch(/^1 decided/);
+});
+
+describe("a help desk's row", () => {
+  const reply = (more) =>
+    finish({ status: "resolved", topics: [], isUrgent: null, answer: "Done.", evidence: [], ...more });
+  const marked = (page) =>
+    page
+      .locator(".text:has(mark)")
+      .evaluateAll((all) => all.map(({ innerHTML }) => innerHTML.replace(/<\/?mark.*?>/g, "|")));
+
+  test.for([
+    ["Subtotal 150.00 / Shipping 50.00", "50.00", "Subtotal 150.00 / Shipping |50.00|"],
+    [{ to: "no", body: 'She said\n"no".' }, 'said "no"', 'She |said\n"no"|.'],
+    [{ cents: 40, parts: 40 }, '"parts": 40', '{"cents":40,|"parts":40|}'],
+  ])(
+    "%j has the quote %j marked where it was checked, and an edited quote is checked too",
+    async ([input, quote, shown]) => {
+      const text = typeof input === "string" ? input : JSON.stringify(input);
+      const run = await shop([reply({ evidence: [quote] })], DESK).go({}, text);
+      const job = await serve([{ id: "a", attempt: 1, row: {}, run }], BY_DESK);
+      const page = await open(browser, job.url);
+      expect(await marked(page)).toEqual([shown]);
+      await fieldOn(page, "evidence[0]").fill("A made-up sentence.");
+      await page.keyboard.press("Enter");
+      await page.getByText("is not in the row's text").waitFor();
+      expect(job.decisions()).toEqual([]);
+    },
+  );
+
+  test("has the whole exchange, and when it is blind, no label of the agent's", async () => {
+    const script = [
+      lookup(),
+      reply({ status: "wrong", answer: "Unsent." }),
+      reply({ status: "needs_human", answer: "It has shipped." }),
+      reply({ answer: "SECRET" }),
+    ];
+    const { agent } = shop(script, DESK);
+    const run = await agent.resume(await agent.run("Where is A1?"), { message: "Cancel it, please." });
+    const lines = [{ id: "a", attempt: 1, row: {}, run }];
+    const page = await open(browser, (await serve(lines, BY_DESK)).url);
+    const exchange = /Where is A1\?.*shipped.*It has shipped\..*Cancel it, please\./s;
+    expect(await textOn(page, ".source")).toMatch(exchange);
+    expect(await textOn(page, ".source")).not.toMatch(/Unsent|Accepted|Rejected/);
+
+    const blind = await open(browser, (await serve(lines, [...BY_DESK, "--by", "status"])).url);
+    expect(await textOn(blind, ".source")).toMatch(exchange);
+    expect(await textOn(blind, ".source")).not.toMatch(/needs_human|resolved|SECRET/);
+  });
+});
+
+test("a scanned page fills the width of its pane", async () => {
+  const canvas = await browser.newPage({ viewport: { width: 1240, height: 1754 } });
+  const scan = imageBlock(await canvas.screenshot());
+  await canvas.close();
+  const page = await open(browser, (await serve([line("a", {}, INVOICE, asked([scan]))], BY_INVOICE)).url);
+  await expect.poll(() => page.locator("img").evaluate(({ width }) => width)).toBeGreaterThan(640);
 });
 
 test("the form follows a nested schema, and explains an invalid value beside its field", async () => {
-  const job = await serve([line("a", {}, INVOICE, asked("One")), line("b", {}, INVOICE, asked("Two"))], BY_INVOICE);
-  const page = await open(job.url);
-  const field = (name) => page.locator(`[name="${name}"]`);
+  const job = await serve(invoices(30), BY_INVOICE);
+  const page = await open(browser, job.url);
+  const field = (name) => fieldOn(page, name);
   const describe = (name) =>
     field(name).evaluate((node) => node.ariaDescribedByElements.map(({ textContent }) => textContent).join(""));
   await advance(page);
@@ -171,8 +311,8 @@ test("the form follows a nested schema, and explains an invalid value beside its
   await page.keyboard.press("Enter");
   await page.locator("[name=total][aria-invalid=true]:focus").waitFor();
   expect([await describe("total"), await describe("items[1].count")]).toEqual([
-    expect.stringMatching(/"12,5".*number/),
-    expect.stringMatching(/2\.5.*(integer|whole)/),
+    expect.stringMatching(/like 1234\.50/),
+    "This must be a whole number",
   ]);
   expect(job.decisions()).toHaveLength(1);
 
@@ -199,9 +339,11 @@ test("the form follows a nested schema, and explains an invalid value beside its
     vendor: { name: "Acme", country: "FR" },
     total: 13,
     isPaid: true,
+    isTaxed: true,
     note: null,
     items: [
       { name: "Nut", count: 3 },
+      { name: "Washer", count: 3 },
       { name: "007", count: 4 },
     ],
     payment: { kind: "transfer", holder: "Kim", iban: "DE02" },
@@ -216,7 +358,11 @@ test("text stays text, quotes are marked, and files and right-to-left text show 
   const more = asked(content, { quotes: [{ path: "note", text: "total is 12.50" }] });
   const job = await serve([line(MARKUP, { [MARKUP]: MARKUP }, { ...INVOICE, note: MARKUP }, more)], BY_INVOICE);
   // Without the page's own policy, so that it is the escaping that is tested.
-  const page = await open(job.url, { viewport: { width: 390, height: 800 }, colorScheme: "dark", bypassCSP: true });
+  const page = await open(browser, job.url, {
+    viewport: { width: 390, height: 800 },
+    colorScheme: "dark",
+    bypassCSP: true,
+  });
   expect((await page.locator(".text").allTextContents()).slice(0, 3)).toEqual(texts);
   expect([await page.locator("body script, img").count(), await page.title()]).toEqual([
     1,

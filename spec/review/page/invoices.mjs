@@ -13,7 +13,9 @@ export default defineAgent({
   finish: z.object({
     vendor: z.object({ name: z.string().min(1).describe("As printed."), country: z.enum(["DE", "FR"]).optional() }),
     total: z.number().positive(),
+    due: z.iso.date().optional(),
     isPaid: z.boolean(),
+    isTaxed: z.boolean().nullable(),
     note: z.string().nullable(),
     items: z.array(z.object({ name: z.string(), count: z.number().int() })),
     payment: z.discriminatedUnion("kind", [

@@ -12,7 +12,7 @@ import { launchBrowser } from "../../support/browser.ts";
 import { finish } from "./intents.mjs";
 
 const text = "I sent my landlord the rent on Friday. It has left my account, but she says that nothing has arrived.";
-const rows = Array.from({ length: 3000 }, (_, at) => ({ id: `T-${at + 1}`, text }));
+const rows = Array.from({ length: 3000 }, (_, at) => ({ id: `T-${at + 1}`, account: at, text }));
 const client = scriptedClient(() => ({ call: "finish", input: { why: "", intent: "transfer_pending" } }));
 const folder = mkdtempSync(join(tmpdir(), "finial-"));
 const out = join(folder, "results.jsonl");
@@ -26,10 +26,11 @@ const page = await browser.newPage({ viewport: { width: 1200, height: 540 } });
 await page.goto(/http\S+/.exec(printed)[0]);
 await page.getByLabel("Your name").fill("Ada");
 await page.keyboard.press("Enter");
-for (let decided = 1; decided <= 112; decided++) {
-  await page.getByRole("combobox").fill("card arr");
+for (let answers = 0; answers < 160; answers++) {
+  const form = await page.locator(".answer").elementHandle();
+  await page.getByRole("combobox").fill("transfer_pending");
   await page.keyboard.press("Enter");
-  await page.getByText(`${decided} decided`).waitFor();
+  await page.waitForFunction((node) => !node.isConnected, form);
 }
 // A reload forgets the pace, which is a script's and not a person's.
 await page.reload();

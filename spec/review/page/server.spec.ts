@@ -19,10 +19,15 @@ function send(url, { body, headers } = {}) {
 const asTab = (url, tab, reviewer) => async (action, body) =>
   JSON.parse((await send(url + action, { body: { tab, reviewer, ...body } })).text);
 
+async function firstDecision(url) {
+  const { row } = await asTab(url, "a", "Ada")("open");
+  return { tab: "a", reviewer: "Ada", ...row.seen, value: { intent: "card_fee" } };
+}
+
 test("a request without the token, from another site, or that the page would not send is refused", async () => {
   const { url, decisions } = await serve(tickets(5), BY_INTENT);
   const { origin, hostname, port, pathname } = new URL(url);
-  const body = { tab: "a", reviewer: "Ada", id: "T1", round: 0, value: { intent: "card_fee" } };
+  const body = await firstDecision(url);
   const cases = [
     [403, `${origin}/`],
     [403, `${origin}/decide`, { body }],
@@ -62,33 +67,36 @@ test("only a row's own images and PDFs are served, under a type that runs no scr
 });
 
 test("nothing that the model wrote on a blind row is sent, also after a decision, a dispute or an undo", async () => {
-  const { url } = await serve(tickets(30), BY_INTENT);
+  const { url, decide } = await serve(tickets(30), BY_INTENT);
   const [ada, bo] = [asTab(url, "a", "Ada"), asTab(url, "b", "Bo")];
   const id = "T1";
-  const replies = [
-    await ada("open", { id }),
-    await ada("decide", { id, round: 0, value: { intent: "nothing" } }),
-    await ada("decide", { id, round: 0, value: { intent: "pin_fee" } }),
-    await ada("open", { id }),
-    await bo("decide", { id, round: 0, value: { intent: "cash_fee" } }),
-    await bo("open", { id }),
-    await ada("history", { search: "", limit: 10 }),
-    await ada("undo", {}),
-    await ada("progress", {}),
-  ];
-  expect(replies[3].row.value).toEqual({ intent: "pin_fee" });
-  expect(replies[5].row.dispute).toEqual([
+  const replies = [];
+  const note = async (reply) => replies[replies.push(await reply) - 1];
+  const { seen } = (await note(ada("open", { id }))).row;
+  await note(ada("check", { id, value: { intent: "nothing" } }));
+  await note(ada("decide", { ...seen, value: { intent: "nothing" } }));
+  await note(ada("decide", { ...seen, value: { intent: "pin_fee" } }));
+  expect((await note(ada("open", { id }))).row.value).toEqual({ intent: "pin_fee" });
+  expect((await note(bo("decide", { ...seen, value: { intent: "cash_fee" } }))).refusal).toMatch(/pin_fee, by Ada/);
+  await decide("Bo", id, "cash_fee");
+  expect((await note(bo("open", { id }))).row.answers).toEqual([
     ["Ada", "pin_fee"],
     ["Bo", "cash_fee"],
   ]);
-  expect(JSON.stringify(replies)).not.toMatch(new RegExp(`SECRET|${intentOf(id)}|"accuracy"`));
+  await note(ada("history", { search: "", limit: 10 }));
+  await note(ada("undo"));
+  await note(ada("progress"));
+  // A form lists every label, and so the model's too.
+  expect(JSON.stringify(replies, (key, value) => (key === "form" ? undefined : value))).not.toMatch(
+    new RegExp(`SECRET|${intentOf(id)}|"accuracy"`),
+  );
   expect((await ada("history", { search: "secret", limit: 10 })).rows).toEqual([]);
   expect((await send(`${url}labels.csv`)).status).toBe(409);
 });
 
 test("a decision that cannot be stored is an error, and so is a port that is taken", async () => {
   const { url, at, review, decisions } = await serve(tickets(2), BY_INTENT);
-  const body = { tab: "a", reviewer: "Ada", id: "T1", round: 0, value: { intent: "card_fee" } };
+  const body = await firstDecision(url);
   const log = at("results.decisions.jsonl");
   renameSync(log, at("moved"));
   mkdirSync(log);
@@ -104,13 +112,13 @@ test("a decision that cannot be stored is an error, and so is a port that is tak
 test("a tab keeps its row until it leaves, and a row that one reviewer is unsure of goes to the others", async () => {
   const { url, child, ended } = await serve(tickets(2), BY_INTENT);
   const [ada, again, bo] = [asTab(url, "a", "Ada"), asTab(url, "a2", "ada"), asTab(url, "b", "Bo")];
-  const [first, second] = [(await ada("open")).row.id, (await again("open")).row.id];
-  expect(first).not.toBe(second);
-  expect(await bo("open")).toMatchObject({ elsewhere: 2 });
+  const [first, second] = [(await ada("open")).row.seen, (await again("open")).row.seen];
+  expect(first.id).not.toBe(second.id);
+  expect(await bo("open")).toMatchObject({ ending: { elsewhere: 2 } });
   await again("leave");
-  expect((await ada("unsure", { id: first, round: 0 })).row.id).toBe(second);
-  expect(await again("open")).toMatchObject({ elsewhere: 1 });
-  expect((await bo("open")).row.id).toBe(first);
+  expect((await ada("unsure", first)).row.seen).toEqual(second);
+  expect(await again("open")).toMatchObject({ ending: { elsewhere: 1, unsure: 1 } });
+  expect((await bo("open")).row.seen.id).toBe(first.id);
 
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ code: 0, stderr: expect.stringContaining("No accuracy is promised yet") });

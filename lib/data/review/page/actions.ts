@@ -1,15 +1,14 @@
-// What the page can ask for: the next row, a decision, an undo and a reviewer's history.
+// What the page can ask for. The rules are the review's. This adds which row each tab has, and what to tell it.
 
 import { basename } from "node:path";
-import { foldCase, truncate } from "../../../core/base/text.js";
-import type { Answer, Decision } from "../log.js";
-import { reviewerOf, type Vote } from "../outcome.js";
-import type { Review } from "../review.js";
-import type { PayloadSchema } from "../schema.js";
+import { type Answer, isMeasure } from "../log.js";
+import type { Vote } from "../outcome.js";
+import { type Review, StaleDecision } from "../review.js";
+import type { CheckedAnswer } from "../schema.js";
 import { describeStatus } from "../statement.js";
-import { choicesForm, wholeForm } from "./form.js";
-import { type Actions, type History, type Progress, UNSURE, type View } from "./protocol.js";
-import { describeAnswer, partsOfRow, toRow } from "./row.js";
+import { createHistory } from "./history.js";
+import type { Actions, Progress, Seen, View } from "./protocol.js";
+import { describeAnswer, type Job, nameOf, toRow } from "./row.js";
 
 interface Sender {
   readonly tab: string;
@@ -22,106 +21,129 @@ export type Handlers = {
   ) => ReturnType<Actions[Name]> | Promise<ReturnType<Actions[Name]>>;
 };
 
+interface Tab {
+  /** The row that is open. No other tab is offered it until `heldUntil`. */
+  open?: string | undefined;
+  heldUntil: number;
+  /** The row that the tab was given last. It comes back after an undo, a visit to the history, or a reload. */
+  given?: string | undefined;
+  /** What the tab has saved, oldest first. `vote` is absent where that changed nothing. */
+  readonly saved: { readonly id: string; readonly vote: Vote | undefined }[];
+}
+
 /** How long a silent tab keeps its row. A browser lets a tab in the background speak only once a minute. */
 const HOLD_MS = 90_000;
-const PREVIEW_LENGTH = 160;
-const SEARCHED_LENGTH = 5000;
 
-export function createHandlers(review: Review, schema: PayloadSchema): Handlers {
-  /** The row that each tab has open. No other tab is offered it. */
-  const holds = new Map<string, { id: string; until: number }>();
-  /** The start of each decided row's text. Without it, each letter of a search would read all their files again. */
-  const texts = new Map<string, string>();
-  const choices = (): ReturnType<PayloadSchema["blindFields"]> => schema.blindFields(review.plan.by);
+/** The labels hold the model's answers, so they wait until no row is left to be answered blind. */
+export function hasLabels(review: Review): boolean {
+  return !review.waiting().some((id) => review.isBlind(id));
+}
 
-  function lastOwn(id: string, reviewer: string): Vote | undefined {
-    return review.historyOf(id).findLast((decision) => reviewerOf(decision) === reviewerOf({ reviewer }));
+export function createHandlers(job: Job): Handlers {
+  const { review, schema } = job;
+  const tabs = new Map<string, Tab>();
+
+  function tabOf({ tab }: Sender): Tab {
+    const state = tabs.get(tab) ?? { heldUntil: 0, saved: [] };
+    state.heldUntil = Date.now() + HOLD_MS;
+    tabs.set(tab, state);
+    return state;
   }
 
   function progress(): Progress {
-    // The accuracy is left out, since during the sample its changes would show whether an answer was the model's.
-    const { state, decided, waiting } = review.status();
-    return { state, decided, waiting, target: review.plan.accuracy, statement: describeStatus(review) };
+    const { state, decided } = review.status();
+    const target = isMeasure(review.plan) ? undefined : review.plan.accuracy;
+    const stage = state === "done" ? state : review.stage;
+    const [promise] = stage === "cut" ? describeStatus(review) : [];
+    return { stage, decided, left: review.left, target, promise };
   }
 
-  function show({ tab, reviewer }: Sender, id: string, own: Decision | undefined = lastOwn(id, reviewer)): View {
-    const row = toRow(review, id, choices(), own);
-    holds.set(tab, { id, until: Date.now() + HOLD_MS });
+  /** A decided row is shown with its answer, unless it is being asked for a second time. */
+  function show(sender: Sender, id: string, isRevisit: boolean, undone?: Answer): View {
+    const isSettled = review.outcomeOf(id).answer !== undefined && !review.isRepeat(id, sender.reviewer);
+    const row = toRow(job, id, isRevisit || isSettled, undone);
+    tabOf(sender).open = id;
     return { progress: progress(), row };
   }
 
   function showNext(sender: Sender): View {
-    holds.delete(sender.tab);
-    const held = new Set([...holds.values()].filter(({ until }) => until > Date.now()).map(({ id }) => id));
+    const tab = tabOf(sender);
+    const others = [...tabs.values()].filter((other) => other !== tab && other.heldUntil > Date.now());
+    const held = new Set(others.map(({ open }) => open));
     const waiting = review.waiting(sender.reviewer);
-    const id = waiting.find((id) => !held.has(id));
-    if (id !== undefined) return { ...show(sender, id), row: toRow(review, id, choices(), undefined) };
-    return { progress: progress(), elsewhere: waiting.length };
+    const isFree = (id: string): boolean => !held.has(id);
+    tab.given = waiting.find((id) => id === tab.given && isFree(id)) ?? waiting.find(isFree);
+    tab.open = tab.given;
+    if (tab.given !== undefined) return show(sender, tab.given, false);
+    const unsure = review.waiting().filter((id) => review.outcomeOf(id).kind === "unsure" && !waiting.includes(id));
+    const statement = describeStatus(review);
+    return {
+      progress: progress(),
+      ending: { statement, elsewhere: waiting.length, unsure: unsure.length, hasLabels: hasLabels(review) },
+    };
   }
 
-  function record(request: Sender & { id: string; round: number }, answer?: Answer): View {
-    const { id, reviewer } = request;
-    const overrules = lastOwn(id, reviewer) !== undefined && !review.isRepeat(id, reviewer);
-    review.decide([{ id, reviewer, answer, overrules }]);
-    return showNext(request);
+  function check({ id, value }: { id: string; value?: unknown }): Promise<CheckedAnswer> {
+    const { run } = review.proposedLine(review.lineOf(id));
+    return schema.toAnswer(run, value, { by: review.by, isBlind: review.isBlind(id) });
   }
 
-  function textOf(id: string): string {
-    const read = (): string[] =>
-      partsOfRow(review, review.lineOf(id)).map((part) => (part.kind === "text" ? part.text : part.title));
-    const text = texts.get(id) ?? read().join(" ").slice(0, SEARCHED_LENGTH);
-    texts.set(id, text);
-    return text;
+  function describeOutcome(id: string): string {
+    const { kind, answer, decisions } = review.outcomeOf(id);
+    const names = [...new Set(decisions.map(nameOf))].join(" and ");
+    if (answer) return `${id} stands as ${describeAnswer(answer)}, by ${names}.`;
+    return kind === "disputed" ? `The answers on ${id} differ.` : `${id} is undecided.`;
   }
 
-  function history({ reviewer, search, limit }: Sender & { search: string; limit: number }): History {
-    const rows: History["rows"] = [];
-    for (const id of review.decidedBy(reviewer).toReversed()) {
-      const own = lastOwn(id, reviewer)?.answer;
-      const answer = own ? describeAnswer(own, review.plan.by) : UNSURE;
-      const text = textOf(id);
-      if (![id, answer, text].some((one) => foldCase(one).includes(foldCase(search)))) continue;
-      if (rows.length === limit) return { rows, hasMore: true };
-      rows.push({ id, text: truncate(text, PREVIEW_LENGTH), answer: truncate(answer, PREVIEW_LENGTH) });
+  /** Stores an answer, or without one that the reviewer is unsure. */
+  function save(request: Sender & Seen, answer?: Answer): View {
+    const { id, reviewer, version, isRevisit } = request;
+    const tab = tabOf(request);
+    try {
+      const [vote] = review.decide([{ id, reviewer, answer, version, overrules: isRevisit }]);
+      tab.saved.push({ id, vote });
+      if (tab.given === id) tab.given = undefined;
+      const saved = answer ? `Saved ${id} as ${describeAnswer(answer)}.` : `Marked ${id} as unsure.`;
+      return { ...showNext(request), notice: vote ? saved : `Nothing has changed: ${describeOutcome(id)}` };
+    } catch (thrown) {
+      if (!(thrown instanceof StaleDecision)) throw thrown;
+      const refusal = `Nothing was saved, because this row has changed since you opened it. ${describeOutcome(id)}`;
+      return { ...show(request, id, true), refusal };
     }
-    return { rows, hasMore: false };
+  }
+
+  function undo(sender: Sender): View {
+    const { saved } = tabOf(sender);
+    const { id, vote } = saved.at(-1) ?? {};
+    if (id === undefined)
+      throw new Error("This tab has nothing to undo. To change an earlier decision, open it from the history.");
+    const isUndone = vote !== undefined && review.undo(vote);
+    saved.pop();
+    const view = show(sender, id, !isUndone, isUndone ? vote.answer : undefined);
+    const done = isUndone ? `Took back your decision on ${id}.` : "There was nothing to take back.";
+    return { ...view, notice: view.row?.seen.isRevisit ? `${done} ${describeOutcome(id)}` : done };
   }
 
   return {
-    setup() {
-      const fields = choices();
-      const decisions = [...review.ledger.votes];
-      return {
-        file: basename(review.results.path),
-        forms: { whole: wholeForm(schema), choices: fields && choicesForm(schema, fields) },
-        mainField: review.plan.by[0] ?? [],
-        lastReviewer: decisions.findLast(({ sheet }) => sheet === undefined)?.reviewer,
-      };
-    },
-    open: (request) => (request.id === undefined ? showNext(request) : show(request, request.id)),
+    setup: () => ({
+      file: basename(review.results.path),
+      lastReviewer: [...review.ledger.votes].findLast(({ sheet }) => sheet === undefined)?.reviewer,
+    }),
+    open: ({ id, isRevisit = false, ...sender }) => (id === undefined ? showNext(sender) : show(sender, id, isRevisit)),
+    check: async (request) => (await check(request)).issues ?? [],
     async decide(request) {
-      const { id, value } = request;
-      const asked = { by: review.plan.by, isBlind: review.isBlind(id) };
-      const { answer, issues } = await schema.toAnswer(review.lineOf(id).run, value, asked);
-      return issues ? { issues } : record(request, answer);
+      const { answer, issues } = await check(request);
+      return issues ?? save(request, answer);
     },
-    unsure: (request) => record(request),
-    undo(request) {
-      const { reviewer, id = review.decidedBy(reviewer).at(-1) } = request;
-      if (id === undefined) throw new Error("You have no decision to undo.");
-      const undone = lastOwn(id, reviewer);
-      if (undone) review.undo(undone);
-      // The form keeps the answer that was taken back, so that an undo by mistake costs one key.
-      return show(request, id, lastOwn(id, reviewer) ?? undone);
-    },
-    history,
-    progress({ tab }) {
-      const hold = holds.get(tab);
-      if (hold) hold.until = Date.now() + HOLD_MS;
+    unsure: (request) => save(request),
+    undo,
+    history: createHistory(job),
+    progress(sender) {
+      tabOf(sender);
       return progress();
     },
-    leave({ tab }) {
-      holds.delete(tab);
+    leave(sender) {
+      tabOf(sender).heldUntil = 0;
       return null;
     },
   };

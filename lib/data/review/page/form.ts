@@ -56,7 +56,8 @@ export function wholeForm({ root, flatten }: PayloadSchema): Form {
 export function choicesForm(schema: PayloadSchema, fields: Field[]): Form {
   const form: Form = [];
   function add(field: Field): Slot {
-    const control = form.push({ kind: "choice", values: schema.choicesOf(field) ?? [] }) - 1;
+    const items = schema.itemChoicesOf(field);
+    const control = form.push({ kind: "choice", values: items ?? schema.choicesOf(field) ?? [], isList: !!items }) - 1;
     const inside = fields.filter((other) => isWithin(other, field));
     const names = [...new Set(inside.flatMap((other) => other[field.length] ?? []))];
     if (names.length > 0)

@@ -13,8 +13,8 @@ import { writerFor } from "../../export/write.js";
 import { toLabels } from "../labels.js";
 import type { Review } from "../review.js";
 import type { PayloadSchema } from "../schema.js";
-import { createHandlers, type Handlers } from "./actions.js";
-import { partsOfRow } from "./row.js";
+import { createHandlers, type Handlers, hasLabels } from "./actions.js";
+import { type Job, partsOfRow } from "./row.js";
 import { STYLE } from "./style.js";
 
 /** The code in `./browser`, which build.mjs bundles and puts here as text. */
@@ -48,14 +48,15 @@ const HEADERS = {
 };
 
 const sender = z.object({ tab: z.string().max(100), reviewer: z.string().trim().min(1).max(100) });
-const onAnyRow = sender.extend({ id: z.string().optional() });
-const decision = sender.extend({ id: z.string(), round: z.number().int().min(0), value: z.unknown().optional() });
+const answer = sender.extend({ id: z.string(), value: z.unknown().optional() });
+const decision = answer.extend({ version: z.string(), isRevisit: z.boolean() });
 const REQUESTS = {
   setup: z.object({}),
-  open: onAnyRow,
+  open: sender.extend({ id: z.string().optional(), isRevisit: z.boolean().optional() }),
+  check: answer,
   decide: decision,
   unsure: decision,
-  undo: onAnyRow,
+  undo: sender,
   history: sender.extend({ search: z.string(), limit: z.number().int().min(1) }),
   progress: sender,
   leave: sender,
@@ -73,7 +74,7 @@ class Refusal extends Error {
 /** @param port With 0, the system chooses a free one. */
 export async function serveReview(review: Review, schema: PayloadSchema, port: number): Promise<ReviewServer> {
   const prefix = `/${randomBytes(16).toString("hex")}/`;
-  const handlers = createHandlers(review, schema);
+  const handlers = createHandlers({ review, schema });
   const server = createServer(async (request, response) => {
     for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
     try {
@@ -81,7 +82,7 @@ export async function serveReview(review: Review, schema: PayloadSchema, port: n
       review.refresh();
       const name = pathname.slice(1);
       if (request.method === "POST") send(response, "application/json", await act(handlers, name, request));
-      else await sendFile(review, name, searchParams, response);
+      else await sendFile({ review, schema }, name, searchParams, response);
     } catch (thrown) {
       // A download that fails halfway is broken off, so that the browser does not take it for the whole file.
       if (response.headersSent) return void response.destroy();
@@ -132,20 +133,21 @@ function isAction(name: string): name is keyof Handlers {
   return Object.hasOwn(REQUESTS, name);
 }
 
-async function sendFile(review: Review, name: string, query: URLSearchParams, response: ServerResponse): Promise<void> {
+async function sendFile(job: Job, name: string, query: URLSearchParams, response: ServerResponse): Promise<void> {
+  const { review } = job;
   if (name === "") return send(response, "text/html; charset=utf-8", PAGE);
   if (name === "page.css") return send(response, "text/css; charset=utf-8", STYLE);
   if (name === "page.js") return send(response, "text/javascript; charset=utf-8", REVIEW_SCRIPT);
 
   const id = query.get("id") ?? "";
-  const parts = name === "file" && review.results.entries.has(id) ? partsOfRow(review, review.lineOf(id)) : [];
-  const file = parts[Number(query.get("part"))]?.file;
+  const parts = name === "file" && review.results.entries.has(id) ? partsOfRow(job, id) : [];
+  const file = parts.filter(({ file }) => file)[Number(query.get("part"))]?.file;
   if (file) return send(response, file.media_type, Buffer.from(file.data, "base64"));
 
   const writer = /^labels\.\w+$/.test(name) && writerFor(name);
   if (!writer) throw new Refusal(404, "There is no such file.");
-  if (review.status().state === "sample")
-    throw new Refusal(409, "Finish the sample first. The labels would show the model's answers to it.");
+  if (!hasLabels(review))
+    throw new Refusal(409, "Some rows are still to be answered blind, and the labels would show the model's answers.");
   const chunks = writer(toLabels(review));
   response.setHeader("content-type", "application/octet-stream");
   response.setHeader("content-disposition", `attachment; filename="${name}"`);

@@ -1,9 +1,10 @@
-// Chooses one of an enum's values by typing a few of its letters.
+// Chooses among an enum's values: by a few letters, by a value's number, or by a click.
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { deepEqual } from "../../../../core/base/json.js";
-import { labelOf } from "./values.js";
+import { findMatches, labelOf } from "../labels.js";
+import { isJustAfter, isRepeated } from "./input.js";
 
 /** The attributes that tie a control to its label, its help and its issues. */
 export interface InputProps {
@@ -20,29 +21,62 @@ interface Props {
   readonly value: unknown;
   /** Whether the values are always in view. Otherwise they are a menu, which opens on typing. */
   readonly isListed: boolean;
+  /** Set if several values may be chosen: those that are so far, and what a number, a click or a comma does. */
+  readonly several?: { readonly chosen: unknown[] | undefined; toggle(value: unknown): void };
   onChange(value: unknown): void;
 }
 
 /** A list that is longer than this gets more of the window. */
 const MANY_VALUES = 24;
+const NUMBER_KEYS = 9;
 
 /**
  * The value follows the best match as the reviewer types, so what is highlighted is always what would be saved. Text
- * that matches nothing becomes the value itself, and the server refuses it.
+ * that matches nothing becomes the value itself, and is refused.
  */
-export function Choice({ input, values, value, isListed, onChange }: Props): JSX.Element {
+export function Choice({ input, values, value, isListed, several, onChange }: Props): JSX.Element {
   const [typed, setTyped] = useState<string>();
   const [isOpen, setOpen] = useState(false);
+  const [picks, setPicks] = useState(0);
   const box = useRef<HTMLInputElement>(null);
   const original = useRef(value).current;
   const matches = findMatches(values, typed ?? "");
   const active = matches.findIndex((match) => deepEqual(match, value));
-  const isUnanswered = value === undefined && !values.includes(undefined);
   const isShown = isListed || isOpen;
+  const isSearched = Boolean(typed?.trim());
+  // Where a label has a digit in it, digits are needed to search.
+  const hasNumbers =
+    isListed && (isSearched || values.length <= NUMBER_KEYS) && !values.some((one) => /\d/.test(labelOf(one)));
 
   useLayoutEffect(() => {
     if (isOpen) document.getElementById(`${input.id}-${active}`)?.scrollIntoView({ block: "nearest" });
   }, [active, typed, isOpen]);
+
+  // Where the reviewer answers from nothing, a pick also does what Enter does, so that a label costs one key.
+  useLayoutEffect(() => {
+    if (picks > 0 && isListed && original === undefined && !several) box.current?.form?.requestSubmit();
+  }, [picks]);
+
+  function close(): void {
+    setTyped(undefined);
+    setOpen(false);
+  }
+
+  function pick(match: unknown): void {
+    if (isJustAfter("row")) return;
+    box.current?.focus();
+    close();
+    (several?.toggle ?? onChange)(match);
+    setPicks(picks + 1);
+  }
+
+  function onBeforeInput(event: InputEvent): void {
+    const key = event.data ?? "";
+    const at = key === "," && several ? active : hasNumbers && /^\d$/.test(key) ? Number(key) - 1 : undefined;
+    if (at === undefined) return;
+    event.preventDefault();
+    if (at in matches && !isRepeated(key)) pick(matches[at]);
+  }
 
   function onInput(text: string): void {
     const found = findMatches(values, text);
@@ -51,16 +85,14 @@ export function Choice({ input, values, value, isListed, onChange }: Props): JSX
     onChange(text.trim() === "" ? undefined : found.length > 0 ? found[0] : text);
   }
 
-  function settle(next: unknown): void {
-    setTyped(undefined);
-    setOpen(false);
-    onChange(next);
-  }
-
   function onKeyDown(event: KeyboardEvent): void {
     // With the text selected, a letter begins a new search and does not join the value's name.
     if (typed === undefined) box.current?.select();
-    if (event.key === "Escape") settle(original);
+    if (event.key === "Escape" && (typed !== undefined || (isOpen && !isListed))) {
+      event.stopPropagation();
+      close();
+      onChange(original);
+    }
     if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
     event.preventDefault();
     setOpen(true);
@@ -68,16 +100,6 @@ export function Choice({ input, values, value, isListed, onChange }: Props): JSX
     if (isShown && matches.length > 0) onChange(matches.at(next));
   }
 
-  function onBlur(): void {
-    setTyped(undefined);
-    setOpen(false);
-  }
-
-  function onPick(event: MouseEvent, match: unknown): void {
-    event.preventDefault();
-    box.current?.focus();
-    settle(match);
-  }
   return (
     <>
       <input
@@ -88,37 +110,40 @@ export function Choice({ input, values, value, isListed, onChange }: Props): JSX
         aria-expanded={isShown}
         aria-controls={`${input.id}-list`}
         aria-activedescendant={isShown && active >= 0 ? `${input.id}-${active}` : undefined}
-        data-unanswered={isUnanswered || undefined}
+        data-unanswered={(active < 0 && (value !== undefined || !several?.chosen)) || undefined}
         dir="auto"
         spellcheck={false}
-        placeholder="Type a few letters"
-        value={typed ?? (isUnanswered ? "" : labelOf(value))}
+        placeholder={`Type a few letters${hasNumbers ? ", or a number" : ""}${several ? ". A comma adds another" : ""}`}
+        value={typed ?? (value === undefined && active < 0 ? "" : labelOf(value))}
+        onBeforeInput={onBeforeInput}
         onInput={(event) => onInput(event.currentTarget.value)}
         onKeyDown={onKeyDown}
         onFocus={() => box.current?.select()}
         onClick={() => setOpen(true)}
-        onBlur={onBlur}
+        onBlur={close}
       />
       <div
         id={`${input.id}-list`}
         role="listbox"
         aria-label={`Values of ${input["aria-label"]}`}
+        aria-multiselectable={several !== undefined}
         class={isListed ? "listed" : "menu"}
         data-many={values.length > MANY_VALUES || undefined}
-        data-searched={typed?.trim() ? "" : undefined}
+        data-searched={isSearched || undefined}
         tabIndex={-1}
         hidden={!isShown}
-        onMouseDown={(event) => event.preventDefault()}
       >
         {matches.map((match, at) => (
+          // biome-ignore lint/a11y/useKeyWithClickEvents: The focus stays in the box, which takes the keys.
           <div
             key={labelOf(match)}
             id={`${input.id}-${at}`}
             role="option"
             tabIndex={-1}
             dir="auto"
-            aria-selected={at === active}
-            onMouseDown={(event) => onPick(event, match)}
+            aria-selected={at === active || several?.chosen?.includes(match) === true}
+            data-key={hasNumbers ? (at < NUMBER_KEYS ? at + 1 : "") : undefined}
+            onClick={() => pick(match)}
           >
             {labelOf(match)
               .split(/(?<=_)/)
@@ -131,35 +156,34 @@ export function Choice({ input, values, value, isListed, onChange }: Props): JSX
   );
 }
 
-/** The values that match, the best first. `ca ar`, `arriv` and `ca` all find `card_arrival`. */
-function findMatches(values: unknown[], typed: string): unknown[] {
-  if (typed.trim() === "") return values;
-  const parts = wordsOf(typed);
-  const ranked = values.map((value) => {
-    const label = labelOf(value);
-    const words = wordsOf(value === true ? "true yes" : value === false ? "false no" : label);
-    const tests = [
-      label === typed.trim(),
-      label.toLowerCase().startsWith(typed.trim().toLowerCase()),
-      parts.length > 0 && parts.every((part, at) => words[at]?.startsWith(part)),
-      parts.length > 0 && parts.every((part) => words.some((word) => word.startsWith(part))),
-      parts.length > 0 && parts.every((part) => words.join("").includes(part)),
-      parts.length > 0 &&
-        words
-          .map((word) => word[0])
-          .join("")
-          .startsWith(parts.join("")),
-    ];
-    return { value, rank: tests.indexOf(true), length: label.length };
-  });
-  return ranked
-    .filter(({ rank }) => rank >= 0)
-    .sort((a, b) => a.rank - b.rank || a.length - b.length)
-    .map(({ value }) => value);
-}
+/** Chooses a list of values. The highlighted one counts too, so one value costs no more keys than in a `Choice`. */
+export function ChoiceList({ values, value, onChange, ...rest }: Props): JSX.Element {
+  const [chosen, setChosen] = useState<unknown[] | undefined>(Array.isArray(value) ? value : undefined);
+  const [highlighted, setHighlighted] = useState<unknown>();
+  // The empty list is an answer too, and is given by choosing null.
+  const plus = (item: unknown): unknown[] => (item === null ? [] : [...new Set([...(chosen ?? []), item])]);
 
-/** In lower case and without accents. */
-function wordsOf(text: string): string[] {
-  const plain = text.normalize("NFKD").replace(/\p{M}/gu, "");
-  return plain.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
+  function highlight(item: unknown): void {
+    setHighlighted(item);
+    onChange(item === undefined ? chosen : plus(item));
+  }
+
+  function toggle(item: unknown): void {
+    const next = chosen?.includes(item) ? chosen.filter((other) => other !== item) : plus(item);
+    setChosen(next);
+    setHighlighted(undefined);
+    onChange(next);
+  }
+  return (
+    <>
+      <b dir="auto">{Array.isArray(value) ? value.map(labelOf).join(" · ") || labelOf(null) : "\u00a0"}</b>
+      <Choice
+        {...rest}
+        values={[...values, null]}
+        value={highlighted}
+        several={{ chosen, toggle }}
+        onChange={highlight}
+      />
+    </>
+  );
 }

@@ -2,11 +2,13 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { formatPath, isObject, type Path, tryParseJson, valueAt } from "../../../../core/base/json.js";
+import { formatPath, isObject, type Path, valueAt } from "../../../../core/base/json.js";
 import type { Issue } from "../../../../core/schema/standard.js";
 import type { Control, Form, Slot } from "../protocol.js";
-import { Choice, type InputProps } from "./choice.js";
-import { CONTROLS } from "./focus.js";
+import { Button } from "./button.js";
+import { Choice, ChoiceList, type InputProps } from "./choice.js";
+import { CONTROLS } from "./input.js";
+import { TextBox } from "./text-box.js";
 import { blankOf, controlOf, emptyOf, fits, listsValues, nameMember, tagsOf } from "./values.js";
 
 interface Props {
@@ -41,10 +43,14 @@ export function FormField(props: Props): JSX.Element {
   };
   const onRemove = props.onRemove ?? (isGroup && slot.absent && !isLeftOut ? () => onChange(emptyOf(slot)) : undefined);
   const isBare = isMember || (path.length === 0 && control.kind === "object");
+  const isWide = isBare || (isGroup && !isLeftOut) || control.kind === "union" || listsValues(form);
+
+  const describe = ({ path, message }: Issue): string =>
+    path === input.name ? explain(message, control, value) : `${path}: ${message}`;
 
   function body(): ComponentChildren {
     if (isLeftOut)
-      return <PlainButton text={`Add ${name}`} onClick={() => onChange(blankOf(form, { control: slot.control }))} />;
+      return <Button text={`Add ${name}`} onClick={() => onChange(blankOf(form, { control: slot.control }))} />;
     switch (control.kind) {
       case "object": {
         const fields = <ObjectFields {...props} control={control} />;
@@ -55,47 +61,55 @@ export function FormField(props: Props): JSX.Element {
       case "union":
         return <Union {...props} members={control.members} input={input} />;
       case "choice": {
+        const choice = { input, isListed: listsValues(form) };
+        if (control.isList) return <ChoiceList {...choice} values={control.values} value={value} onChange={onChange} />;
         const values = slot.absent ? [...control.values, emptyOf(slot)] : control.values;
         return (
           <Choice
-            input={input}
+            {...choice}
             values={values}
             value={slot.absent ? (value ?? emptyOf(slot)) : value}
-            isListed={listsValues(form)}
             onChange={(next) => onChange(slot.absent ? (next ?? emptyOf(slot)) : next)}
           />
         );
       }
       default:
-        return <TextBox {...props} control={control} input={input} />;
+        return <TextBox {...control} slot={slot} input={input} value={value} onChange={onChange} />;
     }
   }
 
   return (
-    <div
-      class={
-        isBare || (isGroup && !isLeftOut) || control.kind === "union" || listsValues(form) ? "field" : "field inline"
-      }
-    >
+    <div class={isWide ? "field" : "field inline"}>
       {!isBare && (
         <div class="name">
           <label for={id}>
             {name} {slot.absent && <small>optional</small>}
           </label>
-          {onRemove && <PlainButton text="Remove" label={`Remove ${name}`} onClick={onRemove} />}
+          {onRemove && <Button text="Remove" label={`Remove ${name}`} onClick={onRemove} />}
         </div>
       )}
       <small id={`${id}-help`} hidden={!slot.help} dir="auto">
         {slot.help}
       </small>
       <p id={`${id}-issues`} class="issue" role="alert" hidden={shown.length === 0}>
-        {shown
-          .map((issue) => (issue.path === input.name ? issue.message : `${issue.path}: ${issue.message}`))
-          .join(". ")}
+        {shown.map(describe).join(". ")}
       </p>
       {body()}
     </div>
   );
+}
+
+/** The schema's messages are written for a model. The commonest slips get words for a person. */
+function explain(message: string, control: Control, value: unknown): string {
+  const isEmpty = value === undefined || value === null;
+  if (control.kind === "choice" && !control.isList && !control.values.includes(value))
+    return isEmpty ? "Choose a value" : `${JSON.stringify(value)} is none of the values`;
+  if (control.kind === "union" && isEmpty) return "Choose a kind";
+  if ((control.kind === "text" || control.kind === "number") && isEmpty) return "Fill this in";
+  if (control.kind === "number" && typeof value === "string")
+    return "Write a number like 1234.50: with a point, and no thousands separator or unit";
+  if (control.kind === "text" && message.includes("(format date)")) return "Write a date like 2026-03-31";
+  return message.replace(/^(got .*|missing); expected/s, "This must be");
 }
 
 function keysOf(control: Control, value: unknown): PropertyKey[] {
@@ -137,16 +151,17 @@ function List(props: Props & { item: Slot; name: string }): JSX.Element {
   const shownBefore = useRef(items.length);
   useLayoutEffect(() => {
     const add = group.current?.querySelector<HTMLElement>(":scope > button");
-    if (items.length < shownBefore.current) add?.focus();
     if (items.length > shownBefore.current) add?.previousElementSibling?.querySelector<HTMLElement>(CONTROLS)?.focus();
     shownBefore.current = items.length;
   });
   function remove(at: number): void {
     setRemovals(removals + 1);
     onChange(items.toSpliced(at, 1));
+    // The focus must not rest on a button, where Enter would add or remove an item and not save the row.
+    group.current?.focus({ preventScroll: true });
   }
   return (
-    <fieldset ref={group} aria-label={name}>
+    <fieldset ref={group} aria-label={name} tabIndex={-1}>
       {items.map((_, at) => (
         <FormField
           key={`${removals} ${at}`}
@@ -156,21 +171,15 @@ function List(props: Props & { item: Slot; name: string }): JSX.Element {
           onRemove={() => remove(at)}
         />
       ))}
-      <PlainButton text={`Add to ${name}`} onClick={() => onChange([...items, blankOf(form, item)])} />
+      <Button text={`Add to ${name}`} onClick={() => onChange([...items, blankOf(form, item)])} />
     </fieldset>
   );
 }
 
 function Union(props: Props & { members: Slot[]; input: InputProps }): JSX.Element {
   const { form, slot, members, value, input, onChange } = props;
-  const [chosen, setChosen] = useState(() =>
-    (value ?? undefined) === undefined
-      ? -1
-      : Math.max(
-          members.findIndex((member) => fits(form, member, value)),
-          0,
-        ),
-  );
+  const fitting = members.findIndex((member) => fits(form, member, value));
+  const [chosen, setChosen] = useState(value === undefined || value === null ? -1 : Math.max(fitting, 0));
   /** What each member held, so that a look at another one loses nothing. */
   const drafts = useRef(new Map<number, unknown>()).current;
   const member = members[chosen];
@@ -213,39 +222,4 @@ function carryOver(form: Form, member: Slot, value: unknown): unknown {
   if (control.kind !== "object" || !isObject(value)) return blank;
   const shared = control.fields.filter(([name, slot]) => fits(form, slot, valueAt(value, [name])));
   return { ...Object(blank), ...Object.fromEntries(shared.map(([name]) => [name, value[name]])) };
-}
-
-/** Text that is no number, or no JSON, is sent as it was typed. The schema then says what is wrong with it. */
-function TextBox(
-  props: Props & { control: Control & { kind: "text" | "number" | "json" }; input: InputProps },
-): JSX.Element {
-  const { control, slot, value, input, onChange } = props;
-  const { kind, format } = control;
-  const isPlain = typeof value === "string" && kind !== "json";
-  const [text, setText] = useState(isPlain ? value : value === null ? "" : (JSON.stringify(value) ?? ""));
-
-  function onInput(typed: string): void {
-    setText(typed);
-    if (typed === "" && (slot.absent || kind !== "text")) onChange(emptyOf(slot));
-    else onChange(kind === "text" ? typed : (tryParseJson(typed) ?? typed));
-  }
-  const placeholder = kind === "json" ? "JSON" : format === "date" ? "YYYY-MM-DD" : format;
-  return (
-    <textarea
-      {...input}
-      rows={1}
-      dir="auto"
-      placeholder={placeholder}
-      value={text}
-      onInput={(event) => onInput(event.currentTarget.value)}
-    />
-  );
-}
-
-function PlainButton({ text, label, onClick }: { text: string; label?: string; onClick(): void }): JSX.Element {
-  return (
-    <button type="button" class="plain" aria-label={label} onClick={onClick}>
-      {text}
-    </button>
-  );
 }

@@ -5,44 +5,44 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../../core/base/text.js";
 import type { History } from "../protocol.js";
 import { ask } from "./api.js";
+import { Button } from "./button.js";
 
 const PAGE_SIZE = 50;
 
 interface Props {
-  readonly reviewer: string;
   readonly firstSearch: string;
   onOpen(id: string): void;
   onClose(): void;
 }
 
-export function HistoryDialog({ reviewer, firstSearch, onOpen, onClose }: Props): JSX.Element {
+export function HistoryDialog({ firstSearch, onOpen, onClose }: Props): JSX.Element {
   const dialog = useRef<HTMLDialogElement>(null);
   const [search, setSearch] = useState(firstSearch);
   const [limit, setLimit] = useState(PAGE_SIZE);
-  const [found, setFound] = useState<History & { note?: string; search?: string }>({ rows: [], hasMore: false });
+  const [found, setFound] = useState<History & { note?: string }>({ rows: [], hasMore: false });
+  const find = (): Promise<typeof found> =>
+    ask("history", { search, limit }).then(
+      (history) => ({ ...history, note: history.rows.length === 0 ? "There are none." : "" }),
+      (thrown) => ({ rows: [], hasMore: false, note: messageOf(thrown) }),
+    );
   useLayoutEffect(() => dialog.current?.showModal(), []);
   useEffect(() => {
     let isCurrent = true;
-    ask("history", reviewer, { search, limit })
-      .then((history) => ({ ...history, note: history.rows.length === 0 ? "There are none." : "" }))
-      .catch((thrown) => ({ rows: [], hasMore: false, note: messageOf(thrown) }))
-      .then((history) => isCurrent && setFound({ ...history, search }));
+    find().then((history) => isCurrent && setFound(history));
     return () => {
       isCurrent = false;
     };
-  }, [reviewer, search, limit]);
+  }, [search, limit]);
 
-  function choose(id: string): void {
-    dialog.current?.close();
+  function choose(id: string | undefined): void {
+    if (id === undefined || !dialog.current?.open) return;
+    dialog.current.close();
     onOpen(id);
   }
 
-  /** Enter opens the first row of the list, unless the list is still that of an earlier search. */
-  function onSearchKey(event: KeyboardEvent): void {
-    const [first] = found.search === search ? found.rows : [];
-    if (event.key !== "Enter" || event.isComposing || !first) return;
-    event.preventDefault();
-    choose(first.id);
+  // The list may still be that of the letters before, so Enter searches again.
+  async function onSearchKey({ key, isComposing }: KeyboardEvent): Promise<void> {
+    if (key === "Enter" && !isComposing) choose((await find()).rows[0]?.id);
   }
   return (
     <dialog ref={dialog} aria-labelledby="history" onClose={onClose}>
@@ -64,12 +64,8 @@ export function HistoryDialog({ reviewer, firstSearch, onOpen, onClose }: Props)
           </li>
         ))}
       </ul>
-      <button type="button" class="plain" hidden={!found.hasMore} onClick={() => setLimit(limit * 4)}>
-        Show more
-      </button>
-      <button type="button" class="plain" onClick={() => dialog.current?.close()}>
-        Close <kbd>Esc</kbd>
-      </button>
+      {found.hasMore && <Button text="Show more" onClick={() => setLimit(limit * 4)} />}
+      <Button text="Close (Esc)" onClick={() => dialog.current?.close()} />
     </dialog>
   );
 }

@@ -5,27 +5,26 @@ import { useState } from "preact/hooks";
 import { messageOf } from "../../../../core/base/text.js";
 import type { Setup } from "../protocol.js";
 import { ask } from "./api.js";
-import { focusOnMount } from "./focus.js";
+import { focusOnMount, listenToInput } from "./input.js";
+import { setReviewer, tab } from "./tab.js";
 import { Workspace } from "./workspace.js";
 
-const NAME_KEY = "finial reviewer";
-
 function App({ setup }: { setup: Setup }): JSX.Element {
-  const [reviewer, setReviewer] = useState(localStorage.getItem(NAME_KEY) ?? "");
-  const [typed, setTyped] = useState(reviewer || (setup.lastReviewer ?? ""));
-  if (reviewer) return <Workspace setup={setup} reviewer={reviewer} onRename={() => setReviewer("")} />;
+  const [isNamed, setNamed] = useState(tab.reviewer !== "");
+  const [typed, setTyped] = useState(tab.reviewer || (setup.lastReviewer ?? ""));
+  if (isNamed) return <Workspace file={setup.file} onRename={() => setNamed(false)} />;
 
   function start(event: Event): void {
     event.preventDefault();
-    localStorage.setItem(NAME_KEY, typed.trim());
     setReviewer(typed.trim());
+    setNamed(tab.reviewer !== "");
   }
   return (
     <main class="card">
       <h2>Review {setup.file}</h2>
       <p>
-        First you decide a random sample of the rows. It shows which of the model's answers can stand. Then you decide
-        the doubtful rows, and download the labels. Each decision is saved at once, so you can stop at any time.
+        You decide one row at a time, and the page says about how many are left. A few rows come twice, to measure how
+        well people agree. Each decision is saved at once, so you can stop at any time.
       </p>
       <form class="field" onSubmit={start}>
         <label class="field">
@@ -48,7 +47,8 @@ function App({ setup }: { setup: Setup }): JSX.Element {
 }
 
 try {
-  const setup = await ask("setup", "", {});
+  const setup = await ask("setup", {});
+  listenToInput();
   document.title = `${setup.file}: finial review`;
   render(<App setup={setup} />, document.body);
 } catch (thrown) {

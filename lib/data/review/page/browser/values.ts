@@ -1,6 +1,7 @@
 // How values and a form's controls go together.
 
 import { deepEqual, isObject, valueAt } from "../../../../core/base/json.js";
+import { labelOf } from "../labels.js";
 import type { Control, Form, Slot } from "../protocol.js";
 
 const MAX_LISTED = 16;
@@ -19,7 +20,7 @@ export function blankOf(form: Form, slot: Slot): unknown {
   const control = controlOf(form, slot);
   if (slot.absent) return emptyOf(slot);
   if (control.kind === "list") return [];
-  if (control.kind === "choice" && control.values.length === 1) return control.values[0];
+  if (control.kind === "choice" && control.values.length === 1 && !control.isList) return control.values[0];
   if (control.kind !== "object") return undefined;
   return Object.fromEntries(control.fields.map(([name, field]) => [name, blankOf(form, field)]));
 }
@@ -72,9 +73,4 @@ export function listsValues(form: Form): boolean {
   const choices = form.filter((control) => control.kind === "choice");
   const hasRoom = choices.length === 1 || choices.flatMap(({ values }) => values).length <= MAX_LISTED;
   return hasRoom && form.every(({ kind }) => kind === "choice" || kind === "object");
-}
-
-export function labelOf(value: unknown): string {
-  if (value === null || value === undefined) return "(none)";
-  return typeof value === "string" && value !== "" ? value : JSON.stringify(value);
 }

@@ -2,154 +2,112 @@
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { valueAt } from "../../../../core/base/json.js";
-import { messageOf } from "../../../../core/base/text.js";
+import { messageOf, plural } from "../../../../core/base/text.js";
 import type { Issue } from "../../../../core/schema/standard.js";
-import { type Setup, UNSURE, type View } from "../protocol.js";
+import { type Seen, UNSURE, type View } from "../protocol.js";
 import { AnswerForm } from "./answer.js";
 import { ask, SERVER_GONE } from "./api.js";
+import { Button } from "./button.js";
 import { HistoryDialog } from "./history.js";
-import { Ending, Header } from "./progress.js";
+import { isRepeated } from "./input.js";
+import { Header, LastScreen } from "./progress.js";
 import { Source } from "./source.js";
+import { drafts, tab } from "./tab.js";
 
 const POLL_MS = 2000;
 
-interface Props {
-  readonly setup: Setup;
-  readonly reviewer: string;
-  onRename(): void;
-}
-
-export function Workspace({ setup, reviewer, onRename }: Props): JSX.Element {
+export function Workspace({ file, onRename }: { file: string; onRename(): void }): JSX.Element {
   // `serial` counts the views, so that a row that is opened again gets a fresh form.
-  const [view, setView] = useState<View & { serial: number; notice: string }>();
-  const [issues, setIssues] = useState<Issue[]>([]);
+  const [view, setView] = useState<View & { serial: number }>();
   const [trouble, setTrouble] = useState("");
   /** While the history is open, the search that it starts with. */
   const [historySearch, setHistorySearch] = useState<string>();
-  /** This tab's decisions, oldest first. */
-  const made = useRef<{ id: string; at: number }[]>([]).current;
   const isBusy = useRef(false);
   const { row, serial = 0 } = view ?? {};
 
-  /** Runs one action at a time, so that a second press of a key cannot decide a row that was never shown. */
-  async function run(
-    action: () => Promise<View | { issues: Issue[] }>,
-    describe: (next: View) => string,
-  ): Promise<void> {
-    if (isBusy.current) return;
+  /** Runs one action at a time, and shows the view that it gives. Resolves to the issues if it gives those. */
+  async function run(action: () => Promise<View | Issue[]>): Promise<Issue[] | undefined> {
+    if (isBusy.current) return undefined;
     isBusy.current = true;
     try {
       const next = await action();
-      setTrouble("");
-      setIssues("issues" in next ? next.issues : []);
-      if (!("issues" in next)) setView({ ...next, serial: serial + 1, notice: describe(next) });
+      setTrouble(Array.isArray(next) ? "" : (next.refusal ?? ""));
+      if (Array.isArray(next)) return next;
+      tab.seen = next.row?.seen;
+      setView({ ...next, serial: serial + 1 });
     } catch (thrown) {
       setTrouble(messageOf(thrown));
     } finally {
       isBusy.current = false;
     }
+    return undefined;
   }
 
-  function open(id?: string): void {
-    run(
-      () => ask("open", reviewer, { id }),
-      () => view?.notice ?? "",
-    );
+  async function save(seen: Seen, value: unknown): Promise<View | Issue[]> {
+    const next = await ask("decide", { ...seen, value });
+    if (!Array.isArray(next) && !next.refusal) drafts.delete(seen.id);
+    return next;
   }
 
-  function decide(action: "decide" | "unsure", value?: unknown): void {
-    if (!row) return;
-    const { id, round } = row;
-    run(
-      () => ask(action, reviewer, { id, round, value }),
-      ({ progress }) => {
-        made.push({ id, at: Date.now() });
-        const main = valueAt(value, setup.mainField) ?? null;
-        // The label is repeated, so that a slip in the type-ahead is noticed.
-        const saved = typeof main === "object" ? `Saved ${id}.` : `Saved ${id} as ${main}.`;
-        const hasEndedSample = view?.progress.state === "sample" && progress.state !== "sample";
-        return `${hasEndedSample ? "The sample is complete. " : ""}${action === "unsure" ? `Marked ${id} as unsure.` : saved}`;
-      },
-    );
+  /** The answer that is taken back becomes a draft, so that it too outlasts a reload. */
+  async function takeBack(): Promise<View> {
+    const next = await ask("undo", {});
+    const { seen, value } = next.row ?? {};
+    if (seen && !seen.isRevisit && !drafts.has(seen.id)) drafts.set(seen.id, { steps: [{ value }], at: 0 });
+    return next;
   }
 
-  function undo(): void {
-    run(
-      () => ask("undo", reviewer, { id: made.at(-1)?.id }),
-      (next) => {
-        made.pop();
-        return `Took back your decision on ${next.row?.id}.`;
-      },
-    );
+  /** A draft from before the row had an answer must not be taken for the answer that stands. */
+  async function revisit(id: string): Promise<View> {
+    const next = await ask("open", { id, isRevisit: true });
+    if (next.row?.answers.length && id !== row?.seen.id) drafts.delete(id);
+    return next;
+  }
+
+  function leave({ id }: Seen): Promise<View> {
+    drafts.delete(id);
+    return ask("open", {});
   }
 
   /** Notices what other tabs and sheets have decided, and a server that has stopped or come back. */
   async function poll(): Promise<void> {
     try {
-      const progress = await ask("progress", reviewer, {});
+      // A tab without a row takes one as soon as there is one.
+      if (!row && historySearch === undefined)
+        return void run(async () => ({ notice: view?.notice ?? "", ...(await ask("open", {})) }));
+      const progress = await ask("progress", {});
       setTrouble((shown) => (shown === SERVER_GONE ? "" : shown));
       setView((shown) => (shown?.serial === serial ? { ...shown, progress } : shown));
-      if (!row && (!view || progress.waiting > 0)) open();
     } catch (thrown) {
       setTrouble(messageOf(thrown));
     }
   }
 
-  function onKey(event: KeyboardEvent): void {
-    if (!(event.ctrlKey || event.metaKey) || event.shiftKey || event.altKey || historySearch !== undefined) return;
-    // A layout without Latin letters still has the keys' places.
-    const letter = /^[a-z]$/i.test(event.key) ? event.key : event.code.replace("Key", "");
-    const action = { u: () => decide("unsure"), z: undo, h: () => setHistorySearch("") }[letter.toLowerCase()];
-    if (!action) return;
-    event.preventDefault();
-    if (!event.repeat) action();
-  }
-
-  // The listeners are added once, and call the functions of the latest render.
-  const latest = useRef({ poll, onKey });
-  latest.current = { poll, onKey };
+  // The timer is set once, and calls the function of the latest render.
+  const latestPoll = useRef(poll);
+  latestPoll.current = poll;
   useLayoutEffect(() => {
     const listeners = new AbortController();
-    const timer = setInterval(() => latest.current.poll(), POLL_MS);
-    addEventListener("keydown", (event) => latest.current.onKey(event), listeners);
-    addEventListener("pagehide", () => ask("leave", reviewer, {}).catch(() => {}), listeners);
-    open();
+    const timer = setInterval(() => latestPoll.current(), POLL_MS);
+    addEventListener("pagehide", () => ask("leave", {}).catch(() => {}), listeners);
+    // After a reload, a row with edits comes back even if it no longer waits.
+    run(() => ask("open", tab.seen && drafts.has(tab.seen.id) ? tab.seen : {}));
     return () => {
       listeners.abort();
       clearInterval(timer);
     };
   }, []);
 
-  const buttons = (
-    <>
-      {row && (
-        <button type="button" aria-keyshortcuts="Control+U" onClick={() => decide("unsure")}>
-          Unsure <kbd>Ctrl U</kbd>
-        </button>
-      )}
-      <button type="button" aria-keyshortcuts="Control+Z" onClick={undo}>
-        Undo <kbd>Ctrl Z</kbd>
-      </button>
-      <button type="button" aria-keyshortcuts="Control+H" onClick={() => setHistorySearch("")}>
-        History <kbd>Ctrl H</kbd>
-      </button>
-      <p class="notice" aria-hidden="true">
-        {trouble ? "" : view?.notice}
-      </p>
-    </>
+  const undo = (): unknown => run(takeBack);
+  const history = <Button text="History" keys="Control+H" onClick={() => setHistorySearch("")} />;
+  const notice = (
+    <p class="notice" aria-hidden="true">
+      {trouble ? "" : view?.notice}
+    </p>
   );
   return (
     <>
-      {view && (
-        <Header
-          file={setup.file}
-          progress={view.progress}
-          times={made.map(({ at }) => at)}
-          reviewer={reviewer}
-          onRename={onRename}
-        />
-      )}
+      {view && <Header file={file} progress={view.progress} onRename={onRename} />}
       <p class="trouble" role="alert">
         {trouble}
       </p>
@@ -159,21 +117,36 @@ export function Workspace({ setup, reviewer, onRename }: Props): JSX.Element {
       {row && (
         <main>
           <Source row={row} />
-          <AnswerForm key={serial} setup={setup} row={row} issues={issues} onSave={(value) => decide("decide", value)}>
-            {buttons}
+          <AnswerForm
+            key={serial}
+            row={row}
+            notice={notice}
+            onSave={(value) => run(() => save(row.seen, value))}
+            onUnsure={() => run(() => ask("unsure", row.seen))}
+            onUndo={undo}
+            onLeave={() => run(() => leave(row.seen))}
+          >
+            {history}
           </AnswerForm>
         </main>
       )}
-      {view && !row && (
-        <Ending view={view} onListUnsure={() => setHistorySearch(UNSURE)}>
-          {buttons}
-        </Ending>
+      {view?.ending && (
+        <LastScreen ending={view.ending}>
+          {notice}
+          <Button text="Undo" keys="Control+Z" onClick={() => isRepeated("undo") || undo()} />
+          {history}
+          {view.ending.unsure > 0 && (
+            <Button
+              text={`See the ${plural(view.ending.unsure, "unsure row")}`}
+              onClick={() => setHistorySearch(UNSURE)}
+            />
+          )}
+        </LastScreen>
       )}
       {historySearch !== undefined && (
         <HistoryDialog
-          reviewer={reviewer}
           firstSearch={historySearch}
-          onOpen={open}
+          onOpen={(id) => run(() => revisit(id))}
           onClose={() => setHistorySearch(undefined)}
         />
       )}
