@@ -130,12 +130,14 @@ describe("a small file that would fill the memory is refused:", () => {
   const TOO_LARGE = /takes more than 5\d\d MB or \d seconds to read.*save the sheet as CSV/;
   const merges = `<mergeCells>${'<mergeCell ref="B2:B1000000"/>'.repeat(100_000)}</mergeCells>`;
   const columns = `<cols>${'<col min="1" max="16384" width="9"/>'.repeat(200_000)}</cols>`;
+  const wideNames = Array.from({ length: 1000 }, (_, at) => text(`c${at}`));
   const lastRow = `<row r="1000000">${typed("n", 1)}</row>`;
 
   // These are read at the same time, because each can take all of its five seconds.
-  test("workbooks with sheets that share a part, with overlapping columns, or with overlapping merges", async () => {
+  test("workbooks that repeat a sheet, a column, a merge, or a wide header over short rows", async () => {
     const paths = [
       workbook(HEADER + lastRow, { sheets: 40 }),
+      workbook(row(...wideNames) + row(typed("n", 1)).repeat(19_000)),
       workbook(HEADER, { before: columns }),
       workbook(HEADER + row(text("a"), text("b")) + lastRow, { after: merges }),
     ];

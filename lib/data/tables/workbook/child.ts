@@ -1,9 +1,11 @@
-// The program that `read.ts` starts. It finds a sheet's header and rows, and prints them as JSON Lines.
+// The program that `read.ts` starts. It prints a sheet's rows as JSON Lines.
 
 import { pipeline } from "node:stream/promises";
 import { isBlank, messageOf } from "../../../core/base/text.js";
+import type { Source } from "../../../runners/dataset/sources.js";
 import { findHeader, type Header } from "../header.js";
 import { isUsed, type ReadOptions } from "../options.js";
+import { toRow } from "../table.js";
 import { fillMergedCells, joinHeaderRows } from "./merged.js";
 import { ROUNDED_INTEGER } from "./prepare.js";
 import { headOf, loadSheet, type Sheet, UNCALCULATED } from "./sheet.js";
@@ -15,12 +17,7 @@ export interface Job {
   readonly maxBytes: number;
 }
 
-export type Message =
-  | { notice: string }
-  | { error: string }
-  | { header: Header }
-  | { where: string; cells: string[] }
-  | { where: string; fault: string };
+export type Message = Source | { notice: string } | { error: string };
 
 const job: Job = JSON.parse(process.argv[2] ?? "");
 void pipeline(printed(job), process.stdout);
@@ -30,16 +27,15 @@ async function* printed({ path, options, maxBytes }: Job): AsyncGenerator<string
   const onNotice = (notice: string): boolean => process.stdout.write(line({ notice }));
   try {
     const sheet = await loadSheet(path, { ...options, onNotice }, maxBytes);
-    for (const message of messagesOf(path, sheet, { ...options, onNotice })) yield line(message);
+    for (const source of rowsOf(path, sheet, { ...options, onNotice })) yield line(source);
   } catch (thrown) {
     yield line({ error: messageOf(thrown) });
   }
 }
 
-function* messagesOf(path: string, sheet: Sheet, options: ReadOptions): Generator<Message> {
+function* rowsOf(path: string, sheet: Sheet, options: ReadOptions): Generator<Source> {
   const { grid, faults, merges } = sheet;
   const header = headerOf(path, sheet, options);
-  yield { header };
   fillMergedCells(grid, merges, header);
   fillMergedCells(faults, merges, header);
   const columns = header.names.map((name, at) => ({ name: name.trim(), at })).filter(({ name }) => !isBlank(name));
@@ -55,7 +51,7 @@ function* messagesOf(path: string, sheet: Sheet, options: ReadOptions): Generato
     else if (rounded) {
       const fault = `The number in \`${rounded.name}\` has lost digits, since Excel keeps only 15. Format the column as text, and fill it again.`;
       yield { where, fault };
-    } else if (!cells.every(isBlank)) yield { where, cells };
+    } else yield* toRow(where, cells, header);
   }
 }
 

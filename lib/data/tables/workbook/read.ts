@@ -5,9 +5,7 @@ import { execFile } from "node:child_process";
 import { stat } from "node:fs/promises";
 import { promisify } from "node:util";
 import type { Source } from "../../../runners/dataset/sources.js";
-import type { Header } from "../header.js";
 import type { ReadOptions } from "../options.js";
-import { toRow } from "../table.js";
 import type { Job, Message } from "./child.js";
 
 /** The code in `./child.ts`, which build.mjs bundles and puts here as text. */
@@ -15,16 +13,13 @@ declare const WORKBOOK_SCRIPT: string;
 
 export async function* readWorkbook(path: string, options: ReadOptions): AsyncGenerator<Source> {
   const output = await runChild(path, options);
-  let header: Header | undefined;
   for (let start = 0; start < output.length; ) {
     const end = output.indexOf("\n", start);
     const message: Message = JSON.parse(output.toString("utf8", start, end));
     start = end + 1;
     if ("error" in message) throw new Error(message.error);
     if ("notice" in message) options.onNotice?.(message.notice);
-    else if ("header" in message) header = message.header;
-    else if ("fault" in message) yield message;
-    else if (header) yield* toRow(message.where, message.cells, header);
+    else yield message;
   }
 }
 
