@@ -40,9 +40,10 @@ export const INVOICE = {
 export const invoices = (length) =>
   Array.from({ length }, (_, at) => line(`I${at}`, { at }, INVOICE, asked(`Invoice number ${at}.`)));
 
-/** Writes the results, and starts `finial review` on them. */
-export async function serve(lines, flags) {
+/** Writes the results and any earlier decisions, and starts `finial review` on them. */
+export async function serve(lines, flags, log) {
   const at = scratch();
+  if (log) at("results.decisions.jsonl", log);
   const results = at("results.jsonl", toJsonLines(lines));
   const start = async (...more) => {
     const process = startFinial(["review", results, ...more]);

@@ -1,7 +1,8 @@
-import { mkdirSync, renameSync, rmdirSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmdirSync } from "node:fs";
 import { request } from "node:http";
 import { expect, test } from "vitest";
 import { imageBlock, paddedImage } from "../../support/documents.ts";
+import { linesOf } from "../../support/files.ts";
 import { line } from "../../support/results.ts";
 import { asked, BY_INTENT, intentOf, serve, tickets } from "./jobs.ts";
 
@@ -122,4 +123,19 @@ test("a tab keeps its row until it leaves, and a row that one reviewer is unsure
 
   child.kill("SIGINT");
   expect(await ended).toMatchObject({ code: 0, stderr: expect.stringContaining("No accuracy is promised yet") });
+});
+
+test("a review that 0.1.0 left in its sample finishes on the page, under its own plan", async () => {
+  const stored = (name) => `spec/fixtures/v2/97c67aa-review/${name}.jsonl`;
+  const flags = ["--agent", "examples/practice/agent.mjs"];
+  const { url } = await serve(linesOf(stored("results")), flags, readFileSync(stored("sample.decisions")));
+  const ada = asTab(url, "a", "Ada");
+  const rounds = new Set();
+  let view = await ada("open");
+  while (view.row) {
+    rounds.add(`${view.progress.stage} ${view.row.value ? "shown" : "blind"}`);
+    view = await ada("decide", { ...view.row.seen, value: view.row.value ?? { intent: "other" } });
+  }
+  expect([...rounds].slice(0, 2)).toEqual(["sample blind", "cut shown"]);
+  expect(view.ending.statement[0]).toMatch(/^At least 95% of these 200 labels/);
 });
