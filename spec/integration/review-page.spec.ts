@@ -94,7 +94,10 @@ test("the keyboard alone takes a job through its rounds to the labels, and no ro
 
   await job.report("--html", job.at("report.html"));
   await page.goto(pathToFileURL(job.at("report.html")).href);
-  expect(await textOn(page, ".review")).toMatch(/The review is done.*At least 85% of these 70 labels/s);
+  expect(await textOn(page, ".review")).toMatch(/The review is done.*At least 85% of these 70 labels.*Method: /s);
+  expect(await textOn(page, ".tiles")).toMatch(/Estimated from \d+ rows/);
+  await page.locator("summary").first().click();
+  expect(await textOn(page, "details[open]")).toMatch(/decided by\s+Ada/);
 });
 
 test("--measure has a sample alone, also through a forwarded port, and ends with the agent's accuracy", async () => {

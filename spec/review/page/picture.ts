@@ -32,8 +32,6 @@ for (let answers = 0; answers < 160; answers++) {
   await page.keyboard.press("Enter");
   await page.waitForFunction((node) => !node.isConnected, form);
 }
-// A reload forgets the pace, which is a script's and not a person's.
-await page.reload();
 await page.getByRole("combobox").fill("pend");
 await page.keyboard.press("ArrowUp");
 await page.screenshot({ path: "docs/review.png" });
