@@ -2,63 +2,72 @@
 // `-- --live` for Claude. Any number of these may share one database. Put it behind your own login.
 //
 //   curl localhost:8080/tickets/T1 -d '{"message": "Please refund B2.", "key": "mail-1"}'
-//   Then open http://localhost:8080 to decide. A refund of order C3 times out, which shows an unknown outcome.
+//   curl localhost:8080/tickets/T2 -d '{"message": "I want to complain."}'
+//
+// Triage hands the first to billing, and the second to the people of support. Open http://localhost:8080 to approve,
+// reply and hand back. A refund of order C3 times out, which shows an unknown outcome.
 
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { PGlite } from "@electric-sql/pglite";
-import type { Approval, PendingCall } from "finial";
+import { type Approval, route, type UnfinishedRun } from "finial";
 import { conversations, postgresStore } from "finial/conversations";
 import pg from "pg";
-import { destination } from "./router.ts";
-import { support } from "./support.ts";
+import { billing, triage } from "./desk/agents.ts";
+import { html, page } from "./desk/page.ts";
 
 const { DATABASE_URL, RUNS = "runs", PORT = 8080 } = process.env;
 const pool = DATABASE_URL && new pg.Pool({ connectionString: DATABASE_URL }).on("error", console.error);
-const desk = conversations(support, postgresStore(pool || new PGlite(RUNS)));
+const store = postgresStore(pool || new PGlite(RUNS));
+const desk = conversations(triage, store);
+const billingDesk = conversations(billing, store);
 
 const APPROVALS: Record<string, Approval> = { Approve: true, Retry: { retry: true }, Deny: { deny: "Declined." } };
-const html = (value: unknown) => String(value).replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
-/** The webhook stores the customer's message, and the reviewer's button stores a decision. Neither asks a model. */
+/** A mail service would take `key` as its idempotency key, so that a repeat sends nothing. */
+const mail = (ticket: string, reply: string, key: string) =>
+  console.log(`${JSON.stringify(ticket)} reply: ${JSON.stringify(reply)} (${key})`);
+
+/** Each route stores what a customer or a colleague has done. None asks a model. */
 async function handle(request: IncomingMessage): Promise<[status: number, body: string]> {
-  if (request.method !== "POST") return [200, await reviewersPage()];
+  if (request.method !== "POST") return [200, await page(desk)];
   if (request.headers["sec-fetch-site"] === "cross-site") return [403, "Another site may not post here."];
   if (!(Number(request.headers["content-length"]) <= 100_000)) return [413, "Too large."];
-  const [, route, ticket = ""] = (request.url ?? "").split("/").map(decodeURIComponent);
+  const [, path, ticket = ""] = (request.url ?? "").split("/").map(decodeURIComponent);
   const body = await text(request);
-  if (route === "tickets") {
-    const { message, key } = Object(JSON.parse(body));
-    return [202, JSON.stringify(await desk.send(ticket, { message, key }))];
+  const {
+    call = "",
+    seen,
+    answer = "",
+    agent,
+    name = "",
+    message = "",
+    key = "",
+  } = Object.fromEntries(new URLSearchParams(body));
+  switch (path) {
+    case "tickets": {
+      const { message, key } = Object(JSON.parse(body));
+      return [202, JSON.stringify(await desk.send(ticket, { message, key }))];
+    }
+    case "decisions": {
+      const decision =
+        answer === "It went through"
+          ? { results: { [call]: "Refunded." } }
+          : { approvals: { [call]: APPROVALS[answer] } };
+      const deciding = { ...Object(decision), seen: Number(seen), decidedBy: "reviewer" };
+      await (agent === "billing" ? billingDesk : desk).decide(ticket, deciding);
+      return [303, ""];
+    }
+    case "replies":
+      if (!(await desk.recordReply(ticket, { message, key })).duplicate) mail(ticket, message, key);
+      return [303, ""];
+    case "assignments":
+      await desk.assign(ticket, name);
+      return [303, ""];
+    default:
+      return [404, "There is no such page."];
   }
-  const { call = "", seen, answer = "" } = Object.fromEntries(new URLSearchParams(body));
-  const decision =
-    answer === "It went through" ? { results: { [call]: "Refunded." } } : { approvals: { [call]: APPROVALS[answer] } };
-  await desk.decide(ticket, { ...Object(decision), seen: Number(seen), decidedBy: "reviewer" });
-  return [303, ""];
-}
-
-async function reviewersPage() {
-  let page = "<!doctype html><title>Help desk</title><h1>Waiting for a reviewer</h1>";
-  for await (const { id } of desk.list({ state: "waiting" })) {
-    const conversation = await desk.get(id);
-    if (conversation?.state !== "waiting") continue;
-    const { run, held } = conversation;
-    page += `<h2>${html(id)}</h2>`;
-    for (const message of held) page += `<p>The customer has written since: <q>${html(message)}</q>`;
-    for (const call of run.pending) page += form(id, call, held.length);
-  }
-  return page;
-}
-
-function form(ticket: string, { id, name, parsedInput, needs }: PendingCall, seen: number) {
-  const answers = needs === "outcome" ? ["It went through", "Retry", "Deny"] : ["Approve", "Deny"];
-  return `<form method="post" action="/decisions/${html(encodeURIComponent(ticket))}">
-    <input type="hidden" name="call" value="${html(id)}"><input type="hidden" name="seen" value="${seen}">
-    <code>${html(name)} ${html(JSON.stringify(parsedInput))}</code>
-    ${needs === "outcome" ? "was approved, and <b>its outcome is unknown</b>. Look it up at the bank." : ""}
-    ${answers.map((answer) => `<button name="answer" value="${answer}">${answer}</button>`).join(" ")}</form>`;
 }
 
 /** An error without one of finial's codes, such as the database's, is not the caller's to read. */
@@ -80,9 +89,37 @@ server.listen(Number(PORT), "127.0.0.1", () => {
 
 const stopping = new AbortController();
 process.once("SIGTERM", () => stopping.abort()).once("SIGINT", () => stopping.abort());
-await desk.work({
-  signal: stopping.signal,
-  // A mail service would take `key` as its idempotency key, so that a repeat sends nothing.
-  onResult: ({ id, run, key }) => run.pending || console.log(`${JSON.stringify(id)} ${destination(run)} (${key})`),
-});
+const { signal } = stopping;
+
+const toSupport = (ticket: string, note: string) => desk.assign(ticket, "support", { note });
+/** A run that waits for a reviewer stays with its agent. Any other that has no payload goes to people. */
+const unfinished = (ticket: string) => (run: UnfinishedRun) =>
+  run.pending ? undefined : toSupport(ticket, `The agent stopped with ${run.stop}.`);
+
+await Promise.all([
+  desk.work({
+    signal,
+    onResult: ({ id, run, key }) =>
+      route(
+        run,
+        "status",
+        {
+          resolved: ({ text }) => mail(id, text, key),
+          billing: ({ text }) => desk.assign(id, "billing", { note: text }),
+          needs_human: ({ text }) => toSupport(id, text),
+        },
+        unfinished(id),
+      ),
+  }),
+  billingDesk.work({
+    signal,
+    onResult: ({ id, run, key }) =>
+      route(
+        run,
+        "status",
+        { resolved: ({ text }) => mail(id, text, key), needs_human: ({ text }) => toSupport(id, text) },
+        unfinished(id),
+      ),
+  }),
+]);
 process.exit();

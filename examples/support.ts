@@ -1,12 +1,12 @@
 // A support desk's agent. It hands refunds to a billing agent, whose every refund waits for a reviewer.
-// The server and the queue share it.
+// The queue runs it.
 
 import { defineAgent, tool } from "finial";
 import { z } from "zod";
 import { lookupOrder, Outcome } from "./router.ts";
 import { standIn } from "./stand-in.ts";
 
-const refund = tool({
+export const refund = tool({
   name: "refund",
   description: "Refund an order, in full or in part.",
   input: z.object({ id: z.string(), percent: z.int().min(1).max(100).default(100) }),

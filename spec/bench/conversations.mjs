@@ -100,23 +100,28 @@ async function measure() {
     );
   }
 
-  /** A desk with this many finished conversations, and 500 that wait. */
+  /** A desk with this many finished conversations, 500 that wait, and 500 in the queue of people. */
   async function filled(rows) {
     const desk = deskOn(`rows_${rows}`);
     await desk.get("T");
-    await pool.query(`INSERT INTO rows_${rows} SELECT md5(n::text), CASE WHEN n <= 500 THEN 'waiting' ELSE 'idle' END, '', now()
-      FROM generate_series(1, ${rows + 500}) n; ANALYZE rows_${rows}`);
+    await pool.query(`INSERT INTO rows_${rows} (id, state, holder, lease_end, assignee, due_for, due_at, is_offered)
+      SELECT md5(n::text), CASE WHEN n <= 500 THEN 'waiting' ELSE 'idle' END, '', now(), name, name,
+        CASE name WHEN 'people' THEN now() END, name = 'people'
+      FROM generate_series(1, ${rows + 1000}) n, LATERAL (SELECT CASE WHEN n BETWEEN 501 AND 1000 THEN 'people' ELSE 'default' END) AS who (name);
+      ANALYZE rows_${rows}`);
     return desk;
   }
 
   async function growth() {
     const desks = [await filled(1000), await filled(100_000)];
-    await compare(
-      "An idle poll, from 1,000 to 100,000 finished",
-      ...desks.map((desk) => () => desk.work({ untilIdle: true })),
-    );
-    const firstPage = (desk) => () => desk.list({ state: "waiting" })[Symbol.asyncIterator]().next();
-    await compare("A page of list, likewise", ...desks.map(firstPage));
+    const stores = [1000, 100_000].map((rows) => postgresStore(pool, { table: `rows_${rows}` }));
+    const poll = (store) => () => store.claim({ holder: "a", ms: 1 }, { name: "default", limit: 8, waitMs: 1000 });
+    await compare("An idle poll, from 1,000 to 100,000 finished", ...stores.map(poll));
+    await compare("stats, likewise", ...desks.map((desk) => () => desk.stats()));
+    for (const filter of [{ state: "waiting" }, { assignee: "people" }]) {
+      const firstPage = (desk) => () => desk.list(filter)[Symbol.asyncIterator]().next();
+      await compare(`A page of list(${JSON.stringify(filter)}), likewise`, ...desks.map(firstPage));
+    }
 
     const { agent } = await contenders.finial();
     async function grown(steps, messages) {

@@ -2,6 +2,7 @@ import { tool } from "finial";
 import { conversations, memoryStore } from "finial/conversations";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { approveAll, userTexts } from "../support/desk.ts";
 import { expectSendable, finish, HUMAN, lookup, never, OK, refund, shop, Ticket } from "../support/shop.ts";
 
 const json = JSON.stringify;
@@ -10,12 +11,6 @@ const codeOf = (attempt) =>
     () => "no error",
     (error) => error.code,
   );
-const approveAll = ({ pending }, decision = true) => ({
-  approvals: Object.fromEntries(pending.map(({ id }) => [id, decision])),
-});
-const userTexts = ({ messages }) =>
-  messages.flatMap(({ role, content }) => (role === "user" && typeof content === "string" ? content : []));
-
 function setUp(script, options = {}, store = memoryStore()) {
   const made = shop(script, { refund: { needsApproval: true }, ...options });
   return { ...made, store, desk: conversations(made.agent, store) };
@@ -99,7 +94,12 @@ describe("while an approval waits", () => {
 
   test("messages are held, and join the run behind the results after the decision", async () => {
     const { desk, paused, client } = await waiting();
-    expect(await desk.get("T1")).toEqual({ state: "waiting", run: paused, held: ["Any news?", "Hello?"] });
+    expect(await desk.get("T1")).toEqual({
+      state: "waiting",
+      assignee: "default",
+      run: paused,
+      held: ["Any news?", "Hello?"],
+    });
     const run = await desk.run("T1", { ...approveAll(paused), decidedBy: "Ann", seen: 2 });
     expect([run.id, run.calls, (await desk.get("T1")).held]).toMatchObject([
       paused.id,
@@ -124,6 +124,12 @@ describe("while an approval waits", () => {
       expect.stringContaining("not approved"),
       [],
     ]);
+  });
+
+  test("a denial needs no `seen`", async () => {
+    const { desk, paused } = await waiting();
+    await desk.decide("T1", approveAll(paused, { deny: "No." }));
+    expect((await desk.run("T1")).calls).toMatchObject([{ notRun: true }]);
   });
 
   test("a reviewer who does not say so has seen none", async () => {
@@ -171,7 +177,7 @@ test("a second caller waits its turn or throws `busy`, and its message is stored
   ]);
   const second = desk.run("T1", { message: "Two." });
   release(finish());
-  expect([userTexts(await first), userTexts(await second)]).toEqual([["One."], ["One.", "Kept.", "Two."]]);
+  expect([userTexts(await first), await second]).toEqual([["One.", "Kept.", "Two."], await first]);
 });
 
 test("a process that has lost its lease starts no tool", async () => {
@@ -206,7 +212,7 @@ test.each([
   const { desk } = setUp(script, {}, store);
   const stalled = [];
   for await (const found of desk.list({ state: "stalled" })) stalled.push(found);
-  expect(stalled).toEqual([{ id: "T1", state: "stalled" }]);
+  expect(stalled).toMatchObject([{ id: "T1", state: "stalled" }]);
 
   const events = [];
   for await (const { type } of desk.stream("T1", { message: "Two." })) events.push(type);
@@ -264,7 +270,7 @@ test("a mistake in the options throws before the message is stored", async () =>
 
 test("list reads past its first page", async () => {
   const { desk, store } = setUp([]);
-  for (let at = 0; at < 1100; at++) await store.send({ id: `T${at}`, text: "{}", mayStart: true });
+  for (let at = 0; at < 1100; at++) await store.send({ id: `T${at}`, text: "{}", mayStart: true, assignee: "default" });
   const ids = new Set();
   for await (const { id } of desk.list()) ids.add(id);
   expect(ids.size).toBe(1100);
@@ -445,7 +451,7 @@ describe("on an unreliable network", () => {
     const { desk } = setUp([refund()], {}, { ...store, write });
     await desk.run("T1", { message: "Refund." });
     await store.write(...late[0]);
-    expect(await store.list({ state: "waiting", limit: 9 })).toEqual([{ id: "T1", state: "waiting" }]);
+    expect(await store.list({ state: "waiting", limit: 9 })).toMatchObject([{ id: "T1", state: "waiting" }]);
   });
 
   test("a caller whose `acquire` lost its answer does not wait for its own lease", async () => {
@@ -471,7 +477,7 @@ describe("on an unreliable network", () => {
 
   test.each([
     ["is cut off", never],
-    ["has lost its lease", async () => false],
+    ["has lost its lease", async () => undefined],
   ])("a process that %s aborts its tool", async (_, answer) => {
     const store = memoryStore();
     let isAway = false;

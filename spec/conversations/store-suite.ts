@@ -7,8 +7,10 @@ import { finish, OK, refund, shop } from "../support/shop.ts";
 
 const HOUR = 3_600_000;
 const lease = (holder, ms = HOUR, more = {}) => ({ id: "T1", holder, ms, sequence: 0, ...more });
-const entry = (position, text, more = {}) => ({ position, text, state: "running", dueMs: 0, received: 1, ...more });
-const envelope = (more = {}) => ({ id: "T1", text: "m", mayStart: true, ...more });
+const STANDING = { state: "running", assignee: "bot", dueMs: 0, dueFor: "bot", isOffered: false, received: 1 };
+const entry = (position, text, more = {}) => ({ position, text, ...STANDING, ...more });
+const envelope = (more = {}) => ({ id: "T1", text: "m", mayStart: true, assignee: "bot", ...more });
+const handover = (more = {}) => ({ id: "T1", from: "bot", to: "people", text: "a", ...more });
 
 /** @param makeStore Gives an empty store. */
 export function testStore(makeStore) {
@@ -19,17 +21,25 @@ export function testStore(makeStore) {
     await store.acquire(lease("a", HOUR, { id }));
     return store;
   }
-  const claim = (store, holder = "w", limit = 9) => store.claim({ holder, ms: HOUR }, limit);
+  async function claim(store, { holder = crypto.randomUUID(), ms = HOUR, ...wanted } = {}) {
+    const claimed = await store.claim({ holder, ms }, { name: "bot", limit: 9, waitMs: 0, ...wanted });
+    return claimed.map(({ id }) => id);
+  }
+  /** Adds a conversation that stands so, and that nobody has the lease of. */
+  async function add(store, id, standing) {
+    await store.send(envelope({ id, assignee: standing.assignee ?? "bot" }));
+    await store.acquire(lease("a", HOUR, { id }));
+    await store.write(lease("a", 0, { id }), entry(0, undefined, standing));
+  }
 
   test("messages get their positions without a lease, and only one of many with the same digest is stored", async () => {
     const store = await leased();
     const sent = await Promise.all(["x", "x", "x", "y", undefined].map((digest) => store.send(envelope({ digest }))));
-    expect(sent.toSorted()).toEqual([1, 2, 3, "duplicate", "duplicate"]);
-    expect(await store.send(envelope({ id: "T2", digest: "z", mayStart: false }))).toBe("not_found");
-    expect([await store.read("T2"), await store.send(envelope({ digest: "z", mayStart: false }))]).toEqual([
-      undefined,
-      4,
-    ]);
+    expect(sent.map(({ position }) => position).toSorted()).toEqual([1, 2, 3, undefined, undefined]);
+    expect(await store.send(envelope({ id: "T2", digest: "z", mayStart: false }))).toBeUndefined();
+    expect(await store.read("T2")).toBeUndefined();
+    for (const position of [4, undefined])
+      expect(await store.send(envelope({ digest: "z", assignee: "other" }))).toEqual({ position, assignee: "bot" });
   });
 
   test("only one of many callers gets the lease, until it is given up", async () => {
@@ -54,7 +64,12 @@ export function testStore(makeStore) {
       await store.send(envelope({ id, text }));
     }
     for (const isLatest of [true, false])
-      expect(await store.read(id, isLatest)).toEqual({ state: "running", entries: texts, messages: ["m", ...texts] });
+      expect(await store.read(id, isLatest)).toEqual({
+        state: "running",
+        assignee: "bot",
+        entries: texts,
+        messages: ["m", ...texts],
+      });
   });
 
   test("a read is whole while the lease is being renewed", async () => {
@@ -62,7 +77,7 @@ export function testStore(makeStore) {
     for (const position of [0, 1]) await store.write(lease("a"), entry(position, `${position}`));
     for (let round = 0; round < 50; round++) {
       const [, read] = await Promise.all([store.write(lease("a")), store.read("T1", true)]);
-      expect(read).toEqual({ state: "running", entries: ["0", "1"], messages: ["m"] });
+      expect(read).toMatchObject({ state: "running", entries: ["0", "1"], messages: ["m"] });
     }
   });
 
@@ -71,51 +86,105 @@ export function testStore(makeStore) {
     await store.write(lease("a", 20), entry(0, "0"));
     await vi.waitFor(async () => expect((await store.read("T1")).state).toBe("stalled"), 30_000);
     expect(await claim(store)).toEqual(["T1"]);
-    expect([await store.write(lease("a"), entry(1, "1")), await store.delete(lease("a"))]).toEqual([false, false]);
+    expect(await store.write(lease("a"), entry(1, "1"))).toBeUndefined();
     expect(await store.read("T1")).toMatchObject({ state: "running", entries: ["0"] });
   });
 
   test("a write without an entry renews the lease, and one that a later write has overtaken does nothing", async () => {
     const store = await leased();
     await store.write(lease("a", 20, { sequence: 2 }), entry(0, "0", { state: "waiting" }));
-    expect(await store.write(lease("a", HOUR, { sequence: 3 }))).toBe(true);
-    expect(await store.write(lease("a", 0, { sequence: 1 }), entry(0, "late"))).toBe(false);
+    expect(await store.write(lease("a", HOUR, { sequence: 3 }))).toBe(1);
+    expect(await store.write(lease("a", 0, { sequence: 1 }), entry(0, "late"))).toBeUndefined();
     await sleep(40);
     expect(await store.acquire(lease("b"))).toBe(false);
     expect(await store.read("T1")).toMatchObject({ state: "waiting", entries: ["0"] });
   });
 
-  test("a message that the writer has not read refuses a decision, and keeps the conversation due", async () => {
+  test("a message that the writer has not read refuses a conditional write, and keeps the conversation due", async () => {
     const store = await leased();
     await store.send(envelope());
-    expect(await store.write(lease("a"), entry(0, "0", { isDecision: true }))).toBe(false);
-    await store.write(lease("a", 0), entry(0, "0", { state: "idle", dueMs: undefined }));
+    expect(await store.write(lease("a"), entry(0, "0", { isConditional: true }))).toBeUndefined();
+    expect(await store.write(lease("a", 0), entry(0, "0", { state: "idle", dueMs: undefined }))).toBe(2);
     expect([(await store.read("T1")).state, await claim(store)]).toEqual(["stalled", ["T1"]]);
   });
 
   test("each conversation that is due goes to one worker", async () => {
     const store = await makeStore();
-    for (const [id, dueMs] of Object.entries({ a: 0, b: 0, c: 0, later: HOUR, never: undefined })) {
-      await store.send(envelope({ id }));
-      await store.acquire(lease("a", HOUR, { id }));
-      await store.write(lease("a", 0, { id }), entry(0, undefined, { dueMs }));
-    }
-    const claims = await Promise.all(["x", "y"].map((holder) => claim(store, holder, 2)));
+    for (const [id, dueMs] of Object.entries({ a: 0, b: 0, later: HOUR, never: undefined }))
+      await add(store, id, { dueMs });
+    await add(store, "c", { dueFor: "" });
+    await add(store, "another's", { dueFor: "billing" });
+    const claims = await Promise.all([1, 2].map(() => claim(store, { limit: 2 })));
+    claims.push(await claim(store));
     expect([claims.flat().sort(), await claim(store)]).toEqual([["a", "b", "c"], []]);
     await store.send(envelope({ id: "later" }));
     expect(await claim(store)).toEqual(["later"]);
+  });
+
+  test("an assignment needs no lease, loses a race with another, and is not undone by a writer who has not read it", async () => {
+    const store = await leased();
+    const won = await Promise.all(["people", "billing"].map((to) => store.assign(handover({ to }))));
+    expect([won.toSorted(), await store.assign(handover({ id: "T2" }))]).toEqual([[false, true], false]);
+    await store.write(lease("a", 0), entry(0, "0", { state: "idle", dueMs: undefined }));
+    const assignee = won[0] ? "people" : "billing";
+    expect(await store.read("T1")).toMatchObject({ state: "stalled", assignee, messages: ["m", "a"] });
+    expect(await claim(store, { name: "anyone" })).toEqual(["T1"]);
+  });
+
+  test("a failed conversation takes messages, and is due again only once it is assigned", async () => {
+    const store = await makeStore();
+    await add(store, "T1", { state: "failed", dueMs: undefined, failure: "why" });
+    await store.send(envelope());
+    expect([await store.read("T1"), await claim(store)]).toMatchObject([{ state: "failed", failure: "why" }, []]);
+    await store.assign(handover({ to: "bot" }));
+    expect([await store.read("T1"), await claim(store)]).toMatchObject([
+      { state: "stalled", failure: undefined },
+      ["T1"],
+    ]);
+  });
+
+  test("claims are counted until a write sets them back, and each after the first adds to the wait", async () => {
+    const store = await makeStore();
+    await store.send(envelope());
+    const countOf = async (holder, waitMs) =>
+      (await store.claim({ holder, ms: 0 }, { name: "bot", limit: 1, waitMs }))[0]?.claims;
+    expect([await countOf("a", HOUR), await countOf("b", HOUR), await countOf("c", HOUR)]).toEqual([1, 2, undefined]);
+    await store.write(lease("b", 0, { claims: 0 }));
+    expect(await countOf("c", HOUR)).toBe(1);
+  });
+
+  test("stats counts what is not idle or is due, and `since` moves only with the state or the assignee", async () => {
+    const store = await makeStore();
+    await add(store, "done", { state: "idle", dueMs: undefined });
+    await add(store, "theirs", { state: "idle", assignee: "people", dueFor: "people", isOffered: true });
+    await add(store, "late", { dueMs: -HOUR });
+    await add(store, "T1", { state: "waiting", dueMs: undefined });
+    const groups = (await store.stats()).toSorted((a, b) => a.state.localeCompare(b.state));
+    expect(groups.map(({ assignee, state, count, overdueMs }) => [assignee, state, count, overdueMs >= HOUR])).toEqual([
+      ["people", "idle", 1, false],
+      ["bot", "stalled", 1, true],
+      ["bot", "waiting", 1, false],
+    ]);
+    const since = async () => (await store.list({ limit: 1 }))[0].since;
+    await sleep(5);
+    await store.send(envelope());
+    await store.assign(handover({ to: "bot" }));
+    expect(await since()).toBe(groups[2].oldest);
+    await store.assign(handover());
+    expect(await since()).toBeGreaterThan(groups[2].oldest);
   });
 
   test("a deleted conversation leaves only its digests", async () => {
     const store = await leased();
     await store.send(envelope({ digest: "x" }));
     await store.write(lease("a"), entry(0, "old"));
-    expect([await store.delete(lease("a")), await store.write(lease("a"))]).toEqual([true, false]);
+    await store.delete("T1");
+    expect(await store.write(lease("a"))).toBeUndefined();
     for (const mayStart of [true, false])
-      expect(await store.send(envelope({ digest: "x", mayStart }))).toBe("duplicate");
+      expect(await store.send(envelope({ digest: "x", mayStart }))).toEqual({ position: undefined, assignee: "" });
     expect([await store.read("T1"), await claim(store)]).toEqual([undefined, []]);
     await store.send(envelope({ text: "new" }));
-    expect(await store.read("T1")).toEqual({ state: "stalled", entries: [], messages: ["new"] });
+    expect(await store.read("T1")).toMatchObject({ state: "stalled", entries: [], messages: ["new"] });
   });
 
   test("list gives pages by id, of one state or of all", async () => {
@@ -128,7 +197,7 @@ export function testStore(makeStore) {
       await store.write(lease("a", HOUR, { id }), entry(0, "0", { state }));
     }
     const ids = async (page) => (await store.list({ limit: 9, ...page })).map(({ id }) => id).join("");
-    expect(await store.list({ limit: 2, after: "d" })).toEqual([
+    expect(await store.list({ limit: 2, after: "d" })).toMatchObject([
       { id: "e", state: "stalled" },
       { id: "f", state: "waiting" },
     ]);
@@ -142,6 +211,11 @@ export function testStore(makeStore) {
       "f",
     ]);
     expect(await ids({ since: new Date(Date.now() + HOUR / 2) })).toBe("abcdf");
+    await store.assign(handover({ id: "c" }));
+    expect([await ids({ assignees: ["people", ""] }), await ids({ assignees: ["bot", "bot"] })]).toEqual([
+      "c",
+      "abdef",
+    ]);
   });
 
   test("it serves a conversation, in which two clicks on Approve make one refund", async () => {
@@ -151,6 +225,6 @@ export function testStore(makeStore) {
     const [{ id }] = (await one.run("T1", { message: "Refund \0 me." })).pending;
     const runs = await Promise.all([one, other].map((desk) => desk.run("T1", { approvals: { [id]: true } })));
     expect([runs[0].payload, runs[1], refunded.mock.calls.length]).toEqual([OK, runs[0], 1]);
-    expect(await other.get("T1")).toEqual({ state: "idle", run: runs[0], held: [] });
+    expect(await other.get("T1")).toEqual({ state: "idle", assignee: "default", run: runs[0], held: [] });
   });
 }

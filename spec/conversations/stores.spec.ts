@@ -1,9 +1,10 @@
 import { PGlite } from "@electric-sql/pglite";
 import { conversations, memoryStore, postgresStore } from "finial/conversations";
 import { afterAll, describe, expect, test, vi } from "vitest";
+import { setUp } from "../support/desk.ts";
 import { deskAgent } from "../support/desk-agent.ts";
 import { sample } from "../support/files.ts";
-import { finish } from "../support/shop.ts";
+import { finish, lookup } from "../support/shop.ts";
 import { testStore } from "./store-suite.ts";
 
 describe("memoryStore", () => testStore(memoryStore));
@@ -38,6 +39,36 @@ describe("postgresStore on PGlite", () => {
     expect((await desk.run("T1", { message: "Hello." })).stop).toBe("finish");
   });
 
+  test("takes a client that gives a pair of rows and a count for an UPDATE or a DELETE, as TypeORM does", async () => {
+    async function query(text, values) {
+      const { rows } = await database.query(text, values);
+      return /\)\s*SELECT|^\s*(SELECT|DO)/.test(text) ? rows : [rows, rows.length];
+    }
+    const { desk, work, reported } = setUp([finish()], {}, postgresStore({ query }, { table: "paired" }));
+    await desk.send("T1", { message: "Hello." });
+    await work();
+    await desk.assign("T1", "people");
+    await desk.delete("T1");
+    expect([reported.map(({ run }) => run.stop), await desk.stats()]).toEqual([["finish"], []]);
+  });
+
+  test("waits out a refused login once it has connected, and names a wrong password at once before that", async () => {
+    let refusals = 1;
+    const refuse = () => Promise.reject(Object.assign(new Error("password authentication failed"), { code: "28P01" }));
+    const query = (text, values) => (refusals-- > 0 ? refuse() : database.query(text, values));
+    function run() {
+      refusals = 6;
+      return "Found.";
+    }
+    const store = postgresStore({ query }, { table: "rotated" });
+    const { desk, work, reported, errors } = setUp([lookup(), finish()], { lookup: { run } }, store);
+    await expect(desk.send("T1", { message: "Hello." })).rejects.toThrow("PostgreSQL refuses: password");
+    await desk.send("T1", { message: "Hello." });
+    refusals = 6;
+    await work();
+    expect([reported[0].run.calls[0].result, errors]).toEqual(["Found.", []]);
+  });
+
   test("reads from the primary where a standby that lags would do harm", async () => {
     const query = (text, values) =>
       /^\s*SELECT/.test(text) && !/FOR SHARE/.test(text) ? { rows: [] } : database.query(text, values);
@@ -52,12 +83,15 @@ describe("postgresStore on PGlite", () => {
     await database.exec("CREATE ROLE clerk; SET ROLE clerk");
     const query = vi.fn((text, values) => database.query(text, values));
     const desk = conversations(deskAgent([]).agent, postgresStore({ query }, { table: "guarded" }));
-    const failures = [await desk.delete("T1").catch((error) => error), await desk.work().catch((error) => error)];
+    const failures = [
+      await desk.delete("T1").catch((error) => error),
+      await desk.work({ onResult() {} }).catch((error) => error),
+    ];
     await database.exec("RESET ROLE");
     for (const { message } of failures)
       expect(message).toMatch(/^PostgreSQL refuses: permission denied for table guarded/);
-    // The check of the tables, the lease, an attempt to give that back, and the claim.
-    expect(query).toHaveBeenCalledTimes(4);
+    // The check of the tables, the deletion, and the claim.
+    expect(query).toHaveBeenCalledTimes(3);
   });
 
   test("goes on with the tables that format version 1 stored", async () => {

@@ -1,36 +1,13 @@
 import { writeFileSync } from "node:fs";
 import { contextOf } from "finial";
-import { conversations, memoryStore } from "finial/conversations";
+import { memoryStore } from "finial/conversations";
 import { replayClient } from "finial/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { approveAll, code, collect, pass, setUp, userTexts } from "../support/desk.ts";
 import { finial, scratch } from "../support/files.ts";
-import { finish, HUMAN, lookup, never, OK, refund, shop } from "../support/shop.ts";
+import { at, finish, HUMAN, lookup, never, OK, refund, shop } from "../support/shop.ts";
 
-const code = (code) => expect.objectContaining({ code });
-const approveAll = ({ pending }) => ({ approvals: Object.fromEntries(pending.map(({ id }) => [id, true])) });
-const userTexts = ({ messages }) =>
-  messages.flatMap(({ role, content }) => (role === "user" && typeof content === "string" ? content : []));
-async function collect(lines) {
-  const all = [];
-  for await (const line of lines) all.push(line);
-  return all;
-}
-
-function setUp(script, options = {}, store = memoryStore()) {
-  const made = shop(script, { refund: { needsApproval: true }, ...options });
-  const desk = conversations(made.agent, store);
-  const [reported, errors] = [[], []];
-  const listeners = { onResult: (result) => reported.push(result), onError: (error) => errors.push(error.message) };
-  const work = (more) => desk.work({ untilIdle: true, ...listeners, ...more });
-  return { ...made, store, desk, work, reported, errors };
-}
-
-/** Moves the clock that the memory store reads. */
-function pass(ms) {
-  if (!vi.isFakeTimers()) vi.useFakeTimers({ toFake: ["Date"] });
-  vi.setSystemTime(Date.now() + ms);
-}
 afterEach(() => vi.useRealTimers());
 
 test("messages are stored without a request, keep their order, and are read together", async () => {
@@ -76,7 +53,7 @@ test("a message that comes while the run is working is stored at once, and no ap
 test("a message that lands between a decision's check and its write makes it too late", async () => {
   const store = memoryStore();
   async function write(lease, entry) {
-    if (entry?.isDecision) await desk.send("T1", { message: "Stop!" });
+    if (entry?.text?.includes('"approve"')) await desk.send("T1", { message: "Stop!" });
     return store.write(lease, entry);
   }
   const { desk } = setUp([refund()], {}, { ...store, write });
@@ -85,21 +62,34 @@ test("a message that lands between a decision's check and its write makes it too
   expect(await desk.get("T1")).toMatchObject({ state: "waiting", held: ["Stop!"] });
 });
 
-test.each([529, 401])(
-  "tickets that arrive while the API answers %i are stalled, and answered afterwards",
+test.each([529, 401, 404])(
+  "tickets that arrive while the API answers %i are stalled, `onError` hears of it, and they are answered afterwards",
   async (status) => {
     let isDown = true;
-    const { desk, work, reported } = setUp(() => (isDown ? { status } : finish()));
+    const { desk, work, reported, errors } = setUp(() => (isDown ? { status } : finish()));
     pass(0);
     for (let at = 0; at < 30; at++) await desk.send(`T${at}`, { message: "Hello." });
     await work();
-    expect([(await collect(desk.list({ state: "stalled" }))).length, reported]).toEqual([30, []]);
+    expect([await desk.stats(), reported]).toMatchObject([[{ state: "stalled", count: 30 }], []]);
+    expect(errors).toEqual(Array(30).fill(expect.stringMatching(`will be tried again.*${status}`)));
     isDown = false;
     pass(1000);
     await work();
     expect(reported.map(({ run }) => run.stop)).toEqual(Array(30).fill("finish"));
   },
 );
+
+test("the day of an outage counts from its first failure", async () => {
+  const { desk, work, reported } = setUp(() => ({ status: 529 }));
+  await desk.send("T1", { message: "Hello." });
+  const counts = [];
+  for (const hours of [0, 10, 10, 10]) {
+    pass(hours * 3_600_000);
+    await work();
+    counts.push(reported.length);
+  }
+  expect(counts).toEqual([0, 0, 0, 1]);
+});
 
 test("the wait doubles up to five minutes, and after a day the failure is the result", async () => {
   const { desk, work, client, reported } = setUp(() => ({ status: 529 }));
@@ -150,7 +140,7 @@ test("`onResult` may decide on its own conversation, and delete it", async () =>
   await desk.send("T1", { message: "Refund.", key: "a" });
   await work({ onResult: ({ id, run }) => (run.pending ? desk.decide(id, approveAll(run)) : desk.delete(id)) });
   expect([refunded.mock.calls.length, errors, await desk.get("T1")]).toEqual([1, [], undefined]);
-  expect(await desk.send("T1", { message: "Refund.", key: "a" })).toEqual({ duplicate: true });
+  expect(await desk.send("T1", { message: "Refund.", key: "a" })).toMatchObject({ duplicate: true });
   await expect(desk.run("T1", { message: "Refund.", key: "a" })).rejects.toEqual(code("duplicate"));
 });
 
@@ -236,7 +226,7 @@ test("a conversation that fails or is damaged blocks no other, and is tried agai
   const verify = (_, { context }) => context.id !== undefined;
   const { desk, work, store, reported, errors } = setUp(() => finish(), { context: contextOf(), verify });
   await expect(work()).rejects.toThrow("Pass `context`");
-  await store.send({ id: "damaged", text: "?", mayStart: true });
+  await store.send({ id: "damaged", text: "?", mayStart: true, assignee: "default" });
   pass(0);
   for (const id of ["unknown", "fine"]) await desk.send(id, { message: "Hello." });
   await work({ concurrency: 1, context: async (id) => (id === "fine" ? { id } : Promise.reject(new Error("Who?"))) });
@@ -296,9 +286,9 @@ test("an input keeps its types until a worker takes it, and only it can start it
   const { desk, work } = setUp([finish()], { input, prompt: () => "Go.", verify });
   await expect(desk.send("T1", { message: "Hi.", key: "b" })).rejects.toEqual(code("invalid_input"));
   for (const duplicate of [false, true])
-    expect(await desk.send("T1", { input: { due: new Date(0) } })).toEqual({ duplicate });
+    expect(await desk.send("T1", { input: { due: new Date(0) } })).toMatchObject({ duplicate });
   await expect(desk.send("T1", { input: { due: new Date(1) } })).rejects.toEqual(code("invalid_input"));
-  expect(await desk.send("T1", { message: "Hi.", key: "b" })).toEqual({ duplicate: false });
+  expect(await desk.send("T1", { message: "Hi.", key: "b" })).toMatchObject({ duplicate: false });
   await work();
   expect(seen).toEqual([{ due: new Date(0) }]);
 });
@@ -321,7 +311,7 @@ test.each([
   await expect(desk.send("T1", { key: "a", ...given })).rejects.toEqual(code("invalid_input"));
   expect([await desk.get("T1"), await desk.send("T1", { message: "Hi.", key: "a" })]).toEqual([
     undefined,
-    { duplicate: false },
+    { duplicate: false, assignee: "default" },
   ]);
 });
 
@@ -336,7 +326,88 @@ test("ten times the approvals of one reply, decided one at a time, write at most
   expect((await bytesFor(50)) / (await bytesFor(5))).toBeLessThan(15);
 });
 
+describe("a message that comes while a run is at work", () => {
+  /** `during` names the moment at which the customer writes again. */
+  function interrupted(script, during, options = {}) {
+    const write = vi.fn().mockImplementationOnce(() => made.desk.send("T1", { message: "Do not cancel it." }));
+    const writing = async (moment) => moment === during && write();
+    const made = setUp((_, index) => writing(index).then(() => script[index]), {
+      lookup: { run: () => writing("lookup").then(() => "Found.") },
+      verify: async () => void (await writing("verify")),
+      ...options,
+    });
+    return made;
+  }
+
+  test("is in its next request", async () => {
+    const { desk, work, client, reported } = interrupted([lookup(), finish()], "lookup");
+    await desk.send("T1", { message: "Cancel A1." });
+    await work();
+    expect([JSON.stringify(client.requests[1].messages), reported.length]).toEqual([
+      expect.stringMatching(/Found.*Do not cancel it/),
+      1,
+    ]);
+  });
+
+  const asJson = (payload) => JSON.stringify(payload);
+  test.each([
+    ["the last request", [finish(), finish(HUMAN)], 0, {}],
+    ["`verify`", [finish(), finish(HUMAN)], "verify", {}],
+    ["a vote", [finish(), finish(), finish(HUMAN), finish(HUMAN)], 1, { vote: { samples: 2, by: "status" } }],
+    ["an answer in text", [asJson(OK), asJson(HUMAN)], 0, { exit: "format" }],
+    ["the final call", ["Done.", asJson(OK), "Look.", asJson(HUMAN)], 1, { exit: "final_call" }],
+  ])("during %s takes the answer back, and only the next is reported", async (_, script, during, options) => {
+    const { desk, work, client, reported, errors } = interrupted(script, during, options);
+    const events = [];
+    await desk.send("T1", { message: "Cancel A1." });
+    await work({ onEvent: ({ type, reason }) => ["stop", "discarded"].includes(type) && events.push(reason ?? type) });
+    expect([reported.map(({ run }) => [run.payload, run.steps]), errors]).toEqual([[[HUMAN, script.length]], []]);
+    expect([JSON.stringify(client.requests.at(-1)).includes("Done."), events]).toEqual([false, ["superseded", "stop"]]);
+    expect(await collect(desk.results())).toMatchObject([{ row: { message: "Cancel A1.\n\nDo not cancel it." } }]);
+  });
+
+  test("does not cost the run an answer that its limits would not let it replace", async () => {
+    const { desk, work, reported } = interrupted([finish(), finish(HUMAN)], 0, { limits: { steps: 1 } });
+    await desk.send("T1", { message: "Cancel A1." });
+    await work();
+    expect(reported.map(({ run }) => run.payload)).toEqual([OK, HUMAN]);
+  });
+
+  test("waits for one of the API's own tools to answer", async () => {
+    const search = { type: "server_tool_use", id: "s1", name: "web_search", input: {} };
+    const found = { type: "web_search_tool_result", tool_use_id: "s1", content: [] };
+    const script = [at("pause_turn", search), [found, lookup()], finish()];
+    const { desk, work, client, reported } = interrupted(script, 0);
+    await desk.send("T1", { message: "Cancel A1." });
+    await work();
+    const hasIt = client.requests.map((request) => JSON.stringify(request).includes("Do not cancel"));
+    expect([hasIt, reported.length]).toEqual([[false, false, true], 1]);
+  });
+
+  test("cannot keep it from ending, however many more come", async () => {
+    const { desk } = setUp(() => desk.send("T1", { message: "More." }).then(() => finish()));
+    const run = await desk.run("T1", { message: "Hello." });
+    expect([run.payload, run.steps, (await desk.get("T1")).held]).toEqual([OK, 4, ["More."]]);
+  });
+});
+
 describe("results", () => {
+  test("ten times the messages of conversations that overlap are at most 15 times the bytes to read", async () => {
+    async function bytesFor(count) {
+      const store = memoryStore();
+      const read = vi.fn(store.read);
+      const { desk } = setUp(() => finish(), {}, { ...store, read });
+      for (let at = 0; at < 3 * count; at++) {
+        pass(1000);
+        await desk.run(`T${at % 3}`, { message: `Message ${at}.` });
+      }
+      read.mockClear();
+      expect(await collect(desk.results())).toHaveLength(3 * count);
+      return JSON.stringify(read.mock.settledResults).length;
+    }
+    expect((await bytesFor(30)) / (await bytesFor(3))).toBeLessThan(15);
+  });
+
   async function traffic() {
     const made = setUp([lookup(), finish(), refund(), finish(HUMAN), finish(), finish(HUMAN)]);
     const { desk, work } = made;

@@ -1,7 +1,7 @@
 import { expect, vi } from "vitest";
 import { startScript } from "../support/files.ts";
 
-/** Two tickets through examples/server.ts, which is stopped and started again on the way. `env` names its database. */
+/** Three tickets through examples/server.ts, which is stopped and started again on the way. `env` names its database. */
 export async function walkThroughDesk(env) {
   const soon = (check) => vi.waitFor(check, 50_000);
   async function startServer() {
@@ -12,15 +12,17 @@ export async function walkThroughDesk(env) {
       seen,
       stop: (signal) => child.kill(signal) && ended,
       send: (ticket, message, key) => post(`/tickets/${ticket}`, JSON.stringify({ message, key })),
-      /** Waits for a page that has this text, and gives a function that clicks one of the ticket's buttons. */
+      queues: async () => (await (await fetch(url)).text()).match(/(?<=<li>)[^,]*/g) ?? [],
+      /** Waits for a page that has this text, and gives a function that submits one of the ticket's forms. */
       async open(ticket, text) {
         const page = await soon(async () => {
           const section = (await (await fetch(url)).text()).split("<h2>").find((part) => part.startsWith(ticket));
           expect(section).toContain(text);
           return section;
         });
-        const [call, seen] = [...page.matchAll(/type="hidden" name="\w+" value="(.*?)"/g)].map(([, value]) => value);
-        return (answer) => post(`/decisions/${ticket}`, new URLSearchParams({ call, seen, answer }));
+        const hidden = [...page.matchAll(/type="hidden" name="(\w+)" value="(.*?)"/g)].map(([, ...field]) => field);
+        return (answer, path = "decisions", fields = { answer }) =>
+          post(`/${path}/${ticket}`, new URLSearchParams([...hidden, ...Object.entries(fields)]));
       },
     };
   }
@@ -32,7 +34,7 @@ export async function walkThroughDesk(env) {
   expect(await clickOnOldPage("Approve")).toBe(409);
   await first.stop("SIGTERM");
 
-  const { seen, send, open, stop } = await startServer();
+  const { seen, send, open, stop, queues } = await startServer();
   const click = await open("T1", "&#60;b&#62;Any news?");
   expect(await Promise.all([click("Approve"), click("Approve"), send("T1", "Please refund B2.", "mail-1")])).toEqual([
     303, 303, 202,
@@ -43,5 +45,16 @@ export async function walkThroughDesk(env) {
   const settle = await open("T2", "its outcome is unknown");
   expect([await settle("Approve"), await settle("It went through")]).toEqual([400, 303]);
   await soon(() => expect(seen.stdout.match(/^"T\d" reply: "It is refunded."/gm)).toHaveLength(2));
+
+  await send("T3", "I want to complain.");
+  const submit = await open("T3", "wants to speak to a person");
+  await soon(async () => expect(await queues()).toEqual(["support: 1 stalled"]));
+  for (const _ of [1, 2]) expect(await submit("", "replies", { message: "Have a voucher." })).toBe(303);
+  await submit("", "assignments", { name: "triage" });
+  await send("T3", "Thank you.");
+  await soon(() =>
+    expect(seen.stdout.match(/(?<=^"T3" reply: )".*"/gm)).toEqual(['"Have a voucher."', '"You are welcome."']),
+  );
+  await soon(async () => expect(await queues()).toEqual([]));
   await stop("SIGTERM");
 }

@@ -1,21 +1,16 @@
-// Conversations on a real PostgreSQL server. `ROUNDS=600 SEED=7 npm run test:integration -- postgres` is a long fault test.
+// Conversations on a real PostgreSQL server.
 
-import { fork } from "node:child_process";
-import { once } from "node:events";
-import { rmSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
-import { defineAgent } from "finial";
+import { readFileSync } from "node:fs";
 import { conversations, postgresStore } from "finial/conversations";
 import pg from "pg";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { z } from "zod";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { testStore } from "../conversations/store-suite.ts";
 import { walkThroughDesk } from "../examples/desk.ts";
 import { sampleAgent } from "../release/sample-agents.mjs";
-import { inRepository, linesOf, sample, scratch } from "../support/files.ts";
+import { setUp } from "../support/desk.ts";
+import { inRepository, sample } from "../support/files.ts";
 import { startPostgres } from "../support/postgres.ts";
-import { finish, MODEL, refund, shop } from "../support/shop.ts";
+import { finish, refund, shop } from "../support/shop.ts";
 
 const server = await startPostgres();
 const pool = new pg.Pool({ connectionString: server.url }).on("error", () => {});
@@ -61,23 +56,64 @@ test.each(["read committed", "serializable"])(
   },
 );
 
-test("a page of `list` and a worker's poll read an index, and not the whole table", async () => {
+test("ten first calls at once migrate the tables of 0.1.0 once, beside a process that reads them", async () => {
+  await pool.query(readFileSync(inRepository("spec/fixtures/v2/97c67aa/billing.sql"), "utf8"));
+  await pool.query(`CREATE TABLE alterations (tag text);
+    CREATE FUNCTION note() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO alterations VALUES (tg_tag); END $$;
+    CREATE EVENT TRIGGER noting ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION note()`);
+  onTestFinished(() => pool.query("DROP EVENT TRIGGER noting"));
+  const own = new pg.Pool({ connectionString: server.url, max: 11 });
+  onTestFinished(() => own.end());
+  const reading = own.query("SELECT pg_sleep(0.3) FROM billing LIMIT 1");
+  const found = await Promise.all(
+    Array.from({ length: 10 }, () => postgresStore(own, { table: "billing" }).read("idle")),
+  );
+  await reading;
+  expect([found.map(({ state }) => state), (await pool.query("SELECT FROM alterations")).rowCount]).toEqual([
+    Array(10).fill("idle"),
+    1,
+  ]);
+});
+
+test("a LATIN1 database that cannot store a reply gets no second one, and keeps the reason", async () => {
+  await pool.query("CREATE DATABASE latin ENCODING 'LATIN1' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0");
+  const own = new pg.Pool({ connectionString: server.url.replace(/postgres$/, "latin") });
+  onTestFinished(() => own.end());
+  const start = () => setUp(() => finish({ status: "resolved", answer: "It’s done." }), {}, postgresStore(own));
+  const [first, second] = [start(), start()];
+  await first.desk.send("T1", { message: "Hello." });
+  await first.work({ retryMs: 60_000 });
+  await own.query(
+    `UPDATE finial_conversations SET due_at = now(), failure = jsonb_set(failure::jsonb, '{since}', '0')`,
+  );
+  await second.work();
+  expect([first.client.requests.length, second.client.requests, await second.desk.get("T1")]).toMatchObject([
+    1,
+    [],
+    { state: "failed", error: { message: expect.stringContaining("LATIN1") } },
+  ]);
+});
+
+test("a page of `list`, `stats` and a worker's poll read an index, and not the whole table", async () => {
   const plans = [];
   const explaining = {
     async query(text, values) {
-      if (/^\s*(SELECT|UPDATE)/.test(text))
+      if (/^\s*(SELECT|WITH for_any)/.test(text))
         plans.push(JSON.stringify((await pool.query(`EXPLAIN ${text}`, values)).rows));
       return pool.query(text, values);
     },
   };
   const store = postgresStore(explaining, { table: "many" });
-  await store.delete({ id: "T", holder: "a" });
+  await store.delete("T");
   await pool.query(`INSERT INTO many SELECT 'T' || n, CASE n % 50 WHEN 0 THEN 'waiting' WHEN 1 THEN 'running' ELSE 'idle' END, '', now()
-    FROM generate_series(1, 100000) n; ANALYZE many`);
+    FROM generate_series(1, 100000) n;
+    UPDATE many SET assignee = CASE WHEN id LIKE '%000' THEN 'people' ELSE 'bot' END; ANALYZE many`);
   for (const state of [undefined, "idle", "waiting", "stalled"])
     expect(await store.list({ state, after: "T5", limit: 100 })).toHaveLength(100);
-  expect(await store.claim({ holder: "a", ms: 1 }, 8)).toEqual([]);
-  expect(plans).toEqual(Array(5).fill(expect.not.stringContaining("Seq Scan")));
+  expect(await store.list({ assignees: ["people", "people"], limit: 500 })).toHaveLength(100);
+  expect(await store.claim({ holder: "a", ms: 1 }, { name: "bot", limit: 8, waitMs: 1 })).toEqual([]);
+  expect(await store.stats()).toHaveLength(3);
+  expect(plans).toEqual(Array(7).fill(expect.not.stringContaining("Seq Scan")));
 });
 
 test("while the database is away a caller gets a clear error and no tool starts, and afterwards the run goes on", async () => {
@@ -92,152 +128,6 @@ test("while the database is away a caller gets a clear error and no tool starts,
   server.start();
   expect([(await deliver()).stop, refunded.mock.calls.length]).toEqual(["finish", 1]);
 });
-
-test("three workers lose no message or result and repeat no refund, through kills, freezes, outages and restarts", async () => {
-  const at = scratch();
-  const env = {
-    DATABASE_URL: server.url,
-    EFFECTS: at("effects", ""),
-    REPORTS: at("reports", ""),
-    OUTAGE: at("outage"),
-  };
-  const awaited = new Map();
-  async function startProcess() {
-    const child = fork(inRepository("spec/support/desk-process.mjs"), { env, execArgv: [] });
-    onTestFinished(() => void child.kill("SIGKILL"));
-    child.on("message", (outcome) => awaited.get(outcome.number)?.resolve(outcome));
-    child.on("exit", () => {
-      for (const order of awaited.values()) if (order.child === child) order.resolve({ message: "killed" });
-    });
-    await once(child, "message");
-    return child;
-  }
-  const processes = await Promise.all([1, 2, 3].map(startProcess));
-  const outcomes = [];
-  function call(index, method, id, options) {
-    const [child, number] = [processes[index % 3], awaited.size];
-    const outcome = new Promise((resolve) => awaited.set(number, { child, resolve }));
-    child.send({ number, method, id, options });
-    outcomes.push(outcome);
-    return outcome;
-  }
-
-  const store = postgresStore(pool);
-  const reader = conversations(defineAgent({ model: MODEL, finish: z.object({}) }), store);
-  const [sent, acknowledged, approved] = [[], [], new Map()];
-  function send(index, id, message) {
-    // The messages that were acknowledged before this one was first sent must be read before it.
-    if (!sent.some((earlier) => earlier.message === message)) sent.push({ id, message, after: acknowledged.length });
-    call(index, "send", id, { message, key: message }).then((outcome) => outcome.message || acknowledged.push(message));
-  }
-  /** A reviewer clicks twice, and settles an unknown outcome by looking at the real effects. */
-  async function decide(index, id) {
-    const { run, held = [] } = (await reader.get(id).catch(() => undefined)) ?? {};
-    const order = { approvals: {}, results: {}, seen: held.length };
-    for (const { id, needs, parsedInput } of run?.pending ?? []) {
-      approved.set(parsedInput.reference, parsedInput);
-      if (!needs) order.approvals[id] = true;
-      // A frozen process may still be about to make the refund, and no reviewer could know.
-      else if (frozen.size > 0) return [];
-      else if (linesOf(env.EFFECTS).some(({ reference }) => reference === parsedInput.reference))
-        order.results[id] = "Refunded.";
-      else order.approvals[id] = { retry: true };
-    }
-    return run?.pending ? [call(index, "decide", id, order), call(index + 1, "decide", id, order)] : [];
-  }
-  const frozen = new Set();
-  const ACTIONS = {
-    refund: (index, id, round) => send(index, id, `Refund order-${round}.`),
-    ask: (index, id, round) => send(index, id, `Any news, ${round}?`),
-    repeat: (index) => sent.length > 0 && send(index, sent.at(-1).id, sent.at(-1).message),
-    decide,
-    async kill(index) {
-      processes[index].kill("SIGKILL");
-      processes[index] = await startProcess();
-    },
-    freeze(index, _, round) {
-      const child = processes[index];
-      child.kill("SIGSTOP");
-      frozen.add(round);
-      outcomes.push(
-        sleep(1500)
-          .then(() => child.kill("SIGCONT") && sleep(200))
-          .finally(() => frozen.delete(round)),
-      );
-    },
-    outage() {
-      at("outage", "");
-      outcomes.push(sleep(400).then(() => rmSync(env.OUTAGE, { force: true })));
-    },
-  };
-
-  const IDS = ["A", "B", "C"];
-  const rounds = Number(process.env.ROUNDS ?? 120);
-  const kinds = [
-    ...Array(5).fill(["refund", "decide"]).flat(),
-    "decide",
-    "ask",
-    "ask",
-    "repeat",
-    "kill",
-    "freeze",
-    "outage",
-  ];
-  const step = fc.tuple(fc.constantFrom(...kinds), fc.nat(2), fc.constantFrom(...IDS), fc.nat(80));
-  const steps = fc.sample(step, { seed: Number(process.env.SEED ?? 21), numRuns: rounds, unbiased: true });
-  for (const [round, [kind, index, id, pauseMs]] of steps.entries()) {
-    await ACTIONS[kind](index, id, round);
-    await sleep(pauseMs);
-    if (round % 60 !== 40) continue;
-    server.crash();
-    await sleep(300);
-    server.start();
-  }
-
-  const failures = (await Promise.all(outcomes)).filter((outcome) => outcome?.message && outcome.message !== "killed");
-  for (const { code, message } of failures) expect(code ?? message).toMatch(/^(busy|too_late)$|^The store of/);
-  await vi.waitFor(async () => {
-    for (const id of IDS) await Promise.all(await decide(0, id));
-    const { rows } = await pool.query(
-      "SELECT id FROM finial_conversations WHERE id = ANY($1) AND (due_at IS NOT NULL OR state <> 'idle')",
-      [IDS],
-    );
-    expect(rows).toEqual([]);
-  }, 100_000);
-
-  const reports = linesOf(env.REPORTS);
-  for (const id of IDS) {
-    const { run, held } = await reader.get(id);
-    const texts = run.messages.map(({ content }) => content).filter((content) => typeof content === "string");
-    const stored = (await store.read(id)).messages.map((text) => JSON.parse(text).message);
-    expect([run.stop, held, texts, new Set(texts).size]).toEqual(["finish", [], stored, texts.length]);
-    for (const { message, after } of sent.filter((entry) => entry.id === id && acknowledged.includes(entry.message))) {
-      const later = texts.slice(texts.indexOf(message) + 1);
-      expect([
-        texts.includes(message),
-        acknowledged.slice(0, after).filter((earlier) => later.includes(earlier)),
-      ]).toEqual([true, []]);
-    }
-    const ends = [];
-    for await (const { run } of reader.results({ id })) ends.push(`${run.id} ${run.stop}`);
-    const delivered = reports.filter((report) => report.id === id && !report.isFailing).map(({ result }) => result);
-    expect([...new Set(delivered)].filter((result) => !result.includes("needs_approval"))).toEqual(ends);
-  }
-  const distinct = (pick) => new Set(reports.map(pick)).size;
-  expect([distinct(({ key }) => key), distinct(({ result }) => result)]).toEqual(
-    Array(2).fill(distinct(({ key, result }) => key + result)),
-  );
-  const refunds = linesOf(env.EFFECTS);
-  expect(refunds).toEqual(refunds.map(({ reference }) => approved.get(reference)));
-  expect(new Set(refunds.map(({ order }) => order)).size).toBe(refunds.length);
-  // The test has shown nothing unless refunds were made, results were repeated and faults were drawn.
-  const hasRepeats = distinct(({ key }) => key) < reports.length;
-  expect([refunds.length > rounds / 10, hasRepeats, new Set(steps.map(([kind]) => kind)).size]).toEqual([
-    true,
-    true,
-    7,
-  ]);
-}, 900_000);
 
 test("the example's desk serves a ticket on PostgreSQL, across a restart", () =>
   pool

@@ -119,7 +119,7 @@ describe("a conversation in PostgreSQL", () => {
       ["several#3", "Any news?", "finish"],
     ]);
     for (const key of ["mail-1", "mail-2", "mail-3"])
-      expect(await desk.send("several", { message: "Again", key })).toEqual({ duplicate: true });
+      expect(await desk.send("several", { message: "Again", key })).toMatchObject({ duplicate: true });
   });
 
   test("gives a worker the runs that were stalled, and none of the results that it had", async () => {

@@ -166,6 +166,41 @@ describe.each([
     expect([Object.keys(await statesOf(desk)).sort(), await work()]).toEqual([["idle", "waiting"], {}]);
   });
 
+  test("stays with its agent beside a new one, and follows an agent that has got its name since", async () => {
+    const other = open({ name: "other", system: "You do something else." });
+    // Nothing says whose a conversation is before its first run.
+    await other.desk.delete("new");
+    expect([await other.work(), other.client.requests]).toEqual([{}, []]);
+    const decision = approveAll((await other.desk.get("waiting")).run);
+    await expect(other.desk.decide("waiting", decision)).rejects.toMatchObject({ code: "assigned" });
+    expect(Object.keys(await open().work())).toHaveLength(7);
+
+    const named = open({ name: options.name ?? "support" });
+    await named.desk.decide("waiting", decision);
+    expect(await named.desk.send("idle", { message: "Any news?" })).toMatchObject({
+      assignee: options.name ?? "support",
+    });
+    expect(Object.keys(await named.work()).sort()).toEqual(["idle", "waiting"]);
+  });
+
+  test("can be handed to a person and back", async () => {
+    const { desk, work, effects } = open();
+    for (const id of ["waiting", "unknown", "died-in-refund", "decided"]) await desk.assign(id, "people");
+    await work();
+    const counted = (await desk.stats()).filter(({ assignee }) => assignee === "people");
+    expect(counted.map(({ state, count }) => [state, count])).toEqual([
+      ["stalled", 2],
+      ["waiting", 2],
+    ]);
+    await desk.assign("waiting", options.name ?? "default");
+    const later = open({ script: [{ call: "finish", input: { status: "resolved", answer: "Done." } }] });
+    expect([Object.keys(await later.work()), effects.join(), later.effects]).toEqual([
+      ["waiting"],
+      expect.not.stringContaining("refund"),
+      [],
+    ]);
+  });
+
   test("has its runs among the results", async () => {
     const lines = [];
     for await (const { id, row, run } of open().desk.results({ id: "several" }))

@@ -1,6 +1,7 @@
 // One server process of the fault test. It takes orders from its parent, and answers each with an outcome.
-// It is a worker too. EFFECTS is a file that gets a line for each refund, and REPORTS one for each call of `onResult`.
-// While the file OUTAGE exists, the model is down.
+// It is a worker too, for the agents "support" and "second". EFFECTS is a file that gets a line for each refund, and
+// REPORTS one for each call of `onResult`. While the file OUTAGE exists, the model is down. The message "Crash." makes
+// the agent call a tool that kills the process.
 
 import { appendFileSync, existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,8 +14,9 @@ import { z } from "zod";
 const { DATABASE_URL, EFFECTS, REPORTS, OUTAGE } = process.env;
 const json = JSON.stringify;
 const finish = { call: "finish", input: {} };
-const define = (tools, script) =>
+const define = (tools, script, name = undefined) =>
   defineAgent({
+    name,
     model: "claude-sonnet-5-6",
     tools,
     finish: z.object({}),
@@ -36,6 +38,13 @@ const refund = tool({
   },
 });
 
+const crash = tool({
+  name: "crash",
+  description: "",
+  input: z.object({}),
+  run: () => process.kill(process.pid, "SIGKILL"),
+});
+
 /** The orders that the conversation has asked to refund, and that no call has dealt with. */
 function openOrders(messages) {
   const said = (role) => json(messages.filter((message) => message.role === role));
@@ -48,35 +57,45 @@ const billing = define([refund], (messages) => {
   return order ? { call: "refund", input: { order } } : finish;
 });
 
-// It refunds every other order itself, and hands the rest to a child agent.
-const support = define([refund, billing.asTool({ name: "billing", description: "" })], (messages) => {
+/** It refunds every other order itself, and hands the rest to a child agent. */
+function script(messages) {
+  if (json(messages[0]).includes("Crash.")) return { call: "crash", input: {} };
   const calls = openOrders(messages).map((order) =>
     /[02468]$/.test(order)
       ? { call: "refund", input: { order } }
       : { call: "billing", input: { task: `Refund ${order}.` } },
   );
   return calls.length > 0 ? calls : finish;
-});
+}
 
 const resultName = ({ id, stop, pending = [] }) => [id, stop, ...pending.map((call) => call.id)].join(" ");
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL }).on("error", () => {});
-const desk = conversations(support, postgresStore(pool), { leaseMs: 600 });
+const tools = [refund, crash, billing.asTool({ name: "billing", description: "" })];
+const desks = Object.fromEntries(
+  ["support", "second"].map((name) => [
+    name,
+    conversations(define(tools, script, name), postgresStore(pool), { leaseMs: 600 }),
+  ]),
+);
 
 let reports = 0;
-desk.work({
-  retryMs: 20,
-  onError() {},
-  onResult({ id, run, key }) {
-    const isFailing = ++reports % 4 === 0;
-    appendFileSync(REPORTS, `${json({ id, key, isFailing, result: resultName(run) })}\n`);
-    if (isFailing) throw new Error("The mail server is down.");
-  },
-});
+for (const [name, desk] of Object.entries(desks)) {
+  desk.work({
+    retryMs: 20,
+    maxRunsPerHour: Infinity,
+    onError() {},
+    onResult({ id, run, key }) {
+      const isFailing = ++reports % 4 === 0;
+      appendFileSync(REPORTS, `${json({ id, key, isFailing, name, result: resultName(run) })}\n`);
+      if (isFailing) throw new Error("The mail server is down.");
+    },
+  });
+}
 
-process.on("message", ({ number, method, id, options }) =>
-  desk[method](id, options).then(
-    (run) => process.send({ number, result: run?.stop && resultName(run) }),
+process.on("message", ({ number, name, method, args }) =>
+  desks[name][method](...args).then(
+    () => process.send({ number }),
     ({ code, message }) => process.send({ number, code, message }),
   ),
 );

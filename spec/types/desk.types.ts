@@ -72,17 +72,23 @@ await desk.run("T1", { ...given, approvals: { a: { input: { cents: 1 } } } });
 await desk.run("T1", { message: "Hello." });
 expectTypeOf((await desk.stream("T1", given).result).payload?.answer).toEqualTypeOf<string | undefined>();
 
-expectTypeOf(await desk.send("T1", { message: "Hello.", key: "a" })).toEqualTypeOf<{ readonly duplicate: boolean }>();
+expectTypeOf(await desk.send("T1", { message: "Hello.", key: "a" })).toEqualTypeOf<{
+  readonly duplicate: boolean;
+  readonly assignee: string;
+}>();
 await desk.decide("T1", { approvals: { a: { retry: true } }, seen: 1 });
 await desk.work({
   context: async (id) => ({ tenant: id }),
   onResult: ({ run }) => expectTypeOf(run.payload?.answer).toEqualTypeOf<string | undefined>(),
 });
-await desk.work(given);
+await desk.work({ ...given, onResult() {} });
 // @ts-expect-error: the context is required
-await desk.work({ untilIdle: true });
+await desk.work({ onResult() {} });
+// @ts-expect-error: `onResult` is required
+await desk.work(given);
 
 const found = await desk.get("T1");
+if (found?.state === "failed") expectTypeOf(found.error.message).toBeString();
 if (found?.state === "waiting")
   expectTypeOf(found.run.pending[0]?.name).toEqualTypeOf<"ask" | "ask_middle" | "ask_billing" | "refund" | undefined>();
 export const parts: [readonly Message[] | undefined, string | undefined, Approval, ErrorCode] = [
@@ -94,7 +100,7 @@ export const parts: [readonly Message[] | undefined, string | undefined, Approva
 
 const typed = defineAgent({ model, input: z.object({ order: z.string() }), prompt: ({ order }) => order });
 await conversations(typed, memoryStore()).run("T1", { input: { order: "A1" } });
-await conversations(typed, memoryStore()).work({ context: (id) => id.length });
+await conversations(typed, memoryStore()).work({ context: (id) => id.length, onResult() {} });
 // @ts-expect-error: the input has another shape
 await conversations(typed, memoryStore()).send("T1", { input: { id: "A1" } });
 // @ts-expect-error: the input has another shape

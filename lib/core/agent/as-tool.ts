@@ -49,7 +49,7 @@ export function asTool(definition: Definition, options: Pick<Tool, "name" | "des
       const own = { parent: about, context: about.context };
       const mode = { driver: link && storingDriver(link) };
       const launch = stored
-        ? prepareResume(definition, stored, [], own, mode)
+        ? prepareResume(definition, stored, {}, own, mode)
         : prepareStart(definition, taskOf(value, json), own, mode);
       link?.adopt(launch.state);
       return runLoop(launch);

@@ -44,9 +44,13 @@ interface Given {
   readonly owner: string;
 }
 
-/** Resolves to the decisions that are new. One that was honoured before is left out, so repeating it does no harm. */
+/**
+ * Resolves to the decisions that are new. One that was honoured before is left out, so repeating it does no harm.
+ *
+ * @param plan Without it, a call can only be denied, or given the outcome that it has had.
+ */
 export async function validateResumeInput(
-  plan: Plan,
+  plan: Plan | undefined,
   record: Checkpoint,
   { message, approvals, results, decidedBy }: ResumeInput,
 ): Promise<NewDecision[]> {

@@ -118,3 +118,12 @@ export function assertContext({ needsContext }: Definition, context: unknown): v
 export function mergeLimits(base: Settings["limits"], given: Limits = {}): Settings["limits"] {
   return Object.assign({ ...base }, withoutUndefined(given));
 }
+
+const WORKER_TIME_MS = 15 * 60_000;
+
+/** Nobody watches a worker's runs, so a tool that hangs would keep its place for ever. A batch may rightly take a day. */
+export function workerLimits(definition: Definition, client: Client | undefined, given: Limits = {}): Limits {
+  const sender = client ?? definition.ownClient;
+  const otherwise = sender && batchingOf(sender) ? undefined : WORKER_TIME_MS;
+  return { ...given, timeMs: given.timeMs ?? definition.limits.timeMs ?? otherwise };
+}

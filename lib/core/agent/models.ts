@@ -13,6 +13,8 @@ import type { AgentOptions } from "./types.js";
 export interface Models {
   /** The agent's own model first. */
   readonly names: readonly [string, ...string[]];
+  /** The tools as the agent's own model is told of them. */
+  readonly tools: Model["tools"];
   /** Throws if an API cannot carry what the agent needs. `name` stands in for the agent's own model. */
   forRun(client: Client, name?: string): [Model, ...Model[]];
 }
@@ -39,7 +41,7 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
   }
 
   // Every model is checked now, so that a mistake does not first show during the outage that a fallback is for.
-  prepare(agentClient, { model });
+  const { tools } = prepare(agentClient, { model });
   for (const [index, entry] of fallbacks.entries()) {
     try {
       prepare(agentClient, entry);
@@ -49,6 +51,7 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
   }
   return {
     names: [model, ...fallbacks.map((entry) => entry.model)],
+    tools,
     forRun: (client, name = model) => [
       connect(client, prepare(client, { model: name })),
       ...fallbacks

@@ -11,7 +11,7 @@ import type { Launch, Settings } from "../loop/session/session.js";
 import { reopened } from "../record/call-state.js";
 import { parseRecord } from "../record/parse.js";
 import { isResult, register } from "../record/results.js";
-import { type Checkpoint, hasAnswer, hasPayload, type Run } from "../record/run.js";
+import { type Checkpoint, hasAnswer, hasPayload, type Message, type Run } from "../record/run.js";
 import { withApprovalsOfV1 } from "../record/upgrade.js";
 import { totalTokens } from "../record/usage.js";
 import { listIssues, type NewDecision, validateResumeInput } from "./decisions.js";
@@ -55,8 +55,9 @@ export async function resume(
   checkOptions("resume()", options, { ...RUN_OPTIONS, ...RESUME_INPUT_OPTIONS });
   const record = reopened(parseRecord(from));
   const decisions = await inTime(definition, options, validateResumeInput(definition.plan, record, options));
-  if (options.message !== undefined || !("stop" in record) || !hasAnswer(record))
-    return runLoop(prepareResume(definition, record, decisions, options, mode, task));
+  const followUp = options.message === undefined ? undefined : [userMessage(options.message, "`message`")];
+  if (followUp || !("stop" in record) || !hasAnswer(record))
+    return runLoop(prepareResume(definition, record, { decisions, followUp, task }, options, mode));
 
   const run = isResult(from, definition.plan) ? from : await inTime(definition, options, restore(definition, record));
   if (mode.streaming)
@@ -81,24 +82,29 @@ async function inTime<T>({ limits }: Definition, options: AnyOptions, checking: 
   }
 }
 
-/** Builds the state that holds the message or the decisions, which have been checked. */
+/** What a stored run goes on with. All of it has been checked. */
+interface Additions {
+  readonly decisions?: readonly NewDecision[];
+  /** The messages that begin a new run. */
+  readonly followUp?: readonly Message[] | undefined;
+  readonly task?: Task | undefined;
+}
+
 export function prepareResume(
   definition: Definition,
   stored: Checkpoint,
-  decisions: readonly NewDecision[],
+  { decisions = [], followUp, task }: Additions,
   options: AnyOptions,
   mode: Mode,
-  task?: Task,
 ): Launch {
   const { plan } = definition;
   const record = reopened(withApprovalsOfV1(stored, (name) => plan.tools.get(name)?.needsApproval === true));
   assertSystemHasContext(definition, record, options);
   const input = task?.input ?? storedInput(definition, record);
   const settings = toSettings(definition, options, mode, input, record.progress.own);
-  const message = options.message === undefined ? undefined : userMessage(options.message, "`message`");
-  if (!message) assertPriced(record, settings);
-  const state = message
-    ? followUpState(plan, settings, options, record, message)
+  if (!followUp) assertPriced(record, settings);
+  const state = followUp
+    ? followUpState(plan, settings, options, record, followUp)
     : continuedState(plan, settings, options, record, options.model !== undefined);
   state.decideCalls(decisions);
   return { plan, settings, state };

@@ -19,7 +19,7 @@ import { RENDERED, renderPrompt, type Task, userMessage } from "./task.js";
 import type { AnyOptions } from "./types.js";
 
 /** What `stream` and the drivers add to a run, and users cannot. */
-export type Mode = Pick<Settings, "streaming" | "driver" | "conversationId" | "isMail" | "takeMessages">;
+export type Mode = Pick<Settings, "streaming" | "driver" | "conversationId" | "inbox">;
 
 export function start(definition: Definition, task: Task, options: AnyOptions, mode: Mode = {}): Promise<Run> {
   checkOptions("A run", options, RUN_OPTIONS);
@@ -72,8 +72,8 @@ export function toSettings(
     input,
     async renderPrompt(signal) {
       const content = await renderPrompt(definition, input, { context, signal });
-      const message = userMessage(mode.isMail ? withFilesThatFit(definition, content) : content, RENDERED);
-      if (!mode.isMail) checkMessages(definition, [message], model);
+      const message = userMessage(mode.inbox ? withFilesThatFit(definition, content) : content, RENDERED);
+      if (!mode.inbox) checkMessages(definition, [message], model);
       return message;
     },
     context,
@@ -83,8 +83,7 @@ export function toSettings(
     parent,
     driver: mode.driver ?? (parent?.session.settings.driver && childDriver(parent.session.settings.driver)),
     conversationId: mode.conversationId ?? parent?.session.settings.conversationId,
-    isMail: mode.isMail,
-    takeMessages: mode.takeMessages,
+    inbox: mode.inbox,
     events: options.events,
     onEvent,
     onCheckpoint,

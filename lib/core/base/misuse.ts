@@ -16,7 +16,15 @@ export class Misuse extends TypeError {
 
 /** The `code` of an error that a server must tell apart from others. */
 export type ErrorCode =
-  "unknown_call" | "too_late" | "invalid_input" | "agent_changed" | "busy" | "waiting" | "duplicate" | "not_found";
+  | "unknown_call"
+  | "too_late"
+  | "invalid_input"
+  | "agent_changed"
+  | "busy"
+  | "waiting"
+  | "duplicate"
+  | "not_found"
+  | "assigned";
 
 export function assert(condition: unknown, message: string, code?: ErrorCode): asserts condition {
   if (!condition) throw new Misuse(message, { code });

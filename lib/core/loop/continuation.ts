@@ -3,10 +3,10 @@
 import { calling, finalCall } from "../base/wording.js";
 import { batchingOf } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
-import { hasUnknownOutcome, openCallsOf } from "../record/call-state.js";
+import { hasUnknownOutcome, openCallsOf, pendingCalls, reopened } from "../record/call-state.js";
 import { blocksOf, isBoundThinking, systemBlocks, unansweredServerCalls, withoutBlocks } from "../record/content.js";
 import { fingerprintOf } from "../record/fingerprint.js";
-import { type Checkpoint, type Ending, type Message, type Progress, VERSION } from "../record/run.js";
+import { type Checkpoint, type Ending, type Message, type Progress, type Run, VERSION } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { NO_USAGE } from "../record/usage.js";
 import { firstUnusedHandover } from "./recovery/fallback.js";
@@ -123,53 +123,73 @@ function keptFallback(
   return entry && isSameList ? fallback : undefined;
 }
 
-/** A record with these decisions in it, for a caller that does not run it now. */
-export function decidedCheckpoint(
-  plan: Plan,
-  record: Checkpoint,
-  decisions: Parameters<RunState["decideCalls"]>[0],
-): Checkpoint {
+/** The state of a record, for a caller that changes it and does not run it. */
+function stateOf(record: Checkpoint, finishName: string | undefined): RunState {
   // A result has more fields than these, which tell of an end that no longer holds.
   const { version, id, labels, agent, model, startedAt, fingerprint, input, messages } = record;
   const { usage, costUsd, turns, calls, progress, steps, apiStopReason } = record;
   const identity = { version, id, labels, agent, model, startedAt, fingerprint, input };
-  const state = new RunState(
+  return new RunState(
     { ...identity, messages, usage, costUsd, turns, calls, progress, steps, apiStopReason },
-    plan.finishName,
+    finishName,
   );
+}
+
+export function decidedCheckpoint(record: Checkpoint, decisions: Parameters<RunState["decideCalls"]>[0]): Checkpoint {
+  const state = stateOf(reopened(record), undefined);
   state.decideCalls(decisions);
   return state.toCheckpoint();
 }
 
-/** A new run that has the earlier one's conversation and calls, and then `message`. */
+/** The result of a run that is not to go on. It still waits if a person must settle a call whose outcome is unknown. */
+export function cancelledRun(record: Checkpoint, finishName: string | undefined): Run {
+  const state = stateOf(reopened(record), finishName);
+  state.dropUnseenAnswer();
+  state.dismissStop();
+  const mustWait = cancelOpenCalls(state);
+  if (!mustWait && state.current.turns.at(-1)?.decision === "open")
+    state.annotateTurn({ decision: "stop", reason: "interrupted" });
+  const checkpoint = state.toCheckpoint();
+  return mustWait
+    ? { ...checkpoint, stop: "needs_approval", pending: pendingCalls(checkpoint) }
+    : { ...checkpoint, stop: "interrupted" };
+}
+
+/** Answers the open calls as not approved, and says whether the turn must wait for a person all the same. */
+function cancelOpenCalls(state: RunState): boolean {
+  state.askAboutOutcomes();
+  // The model must not be asked before a person has settled these, or it would ask for the same refund again.
+  const mustWait = hasUnknownOutcome(state.current);
+  if (mustWait) state.cancelCalls();
+  else if (openCallsOf(state.current)) state.abandonCalls(calling.notApproved);
+  return mustWait;
+}
+
+/** A new run that has the earlier one's conversation and calls, and then the `added` messages. */
 export function followUpState(
   plan: Plan,
   settings: Settings,
   naming: Naming,
   record: Stored,
-  message: Message,
+  added: readonly Message[],
 ): RunState {
   const labels = { ...record.labels, ...naming.labels };
   const fresh = firstCheckpoint(plan, settings, { id: naming.id, labels }, { input: record.input, messages: [] });
   const earlier = new RunState({ ...record, messages: historyUnder(fresh, record) }, plan.finishName);
-  earlier.askAboutOutcomes();
-  // The model must not be asked before a person has settled these, or it would ask for the same refund again.
-  const mustWait = hasUnknownOutcome(earlier.current);
-  if (mustWait) earlier.cancelCalls();
-  else if (openCallsOf(record)) earlier.abandonCalls(calling.notApproved);
+  const mustWait = cancelOpenCalls(earlier);
 
   const { messages, calls, progress } = earlier.current;
-  const { container, typedInput, inputMessages, needsContext, summary, held = [] } = progress;
+  const { container, typedInput, inputMessages, needsContext, summary, followUp, held = [] } = progress;
   // A run that ended without an answer has told the user of none of its calls, so the next answer may rest on them.
   const wasAnswered = record.payloadInput !== undefined || record.output !== undefined;
   const earlierCalls = (wasAnswered ? calls.length : progress.earlierCalls) || undefined;
-  const kept = { container, typedInput, inputMessages, needsContext, summary, earlierCalls };
+  const kept = { container, typedInput, inputMessages, needsContext, summary, followUp, earlierCalls };
   const state = new RunState(
     {
       ...fresh,
       messages: mustWait ? messages : [...withoutUnansweredServerCalls(messages), ...finalPayloadOf(record)],
       calls,
-      progress: { ...fresh.progress, ...kept, held: [...held, message], open: mustWait ? progress.open : undefined },
+      progress: { ...fresh.progress, ...kept, held: [...held, ...added], open: mustWait ? progress.open : undefined },
     },
     plan.finishName,
   );

@@ -1,7 +1,8 @@
 import { CallbackError } from "../base/callback.js";
 import { toRunError } from "../model/failure.js";
+import { blocksOf, unansweredServerCalls } from "../record/content.js";
 import { register } from "../record/results.js";
-import type { Ending, Open, Run } from "../record/run.js";
+import type { Ending, Message, Open, Run } from "../record/run.js";
 import { actOnCalls } from "./calls/calls.js";
 import { isSummaryDue, possibleCuts, summaryRequest } from "./recovery/compaction.js";
 import { concludeVote, type Recovery, recover } from "./recovery/recovery.js";
@@ -58,13 +59,23 @@ function advance(session: Session, chosen: RequestKind | undefined): Setback | P
   return open ? act(session, open) : step(session, chosen);
 }
 
-function step(session: Session, chosen: RequestKind | undefined): Setback | Promise<Setback | undefined> {
+async function step(session: Session, chosen: RequestKind | undefined): Promise<Setback | undefined> {
   const { state, settings } = session;
   const limit = checkLimits(session);
   if (limit) return { ending: limit };
   // A held message joins only a run that will answer it. Otherwise it stays held, and gets a follow-up of its own.
-  if (!state.current.progress.finalCall) state.addHeldMessages(settings.takeMessages?.());
+  if (!state.current.progress.finalCall) {
+    const inbox = settings.inbox && !awaitsServerTool(state.current.messages) ? settings.inbox : undefined;
+    if (inbox) await inbox.refresh();
+    state.throwIfEnded();
+    state.addHeldMessages(inbox?.take());
+  }
   return ask(session, chosen ?? (isSummaryDue(session) ? summaryRequest(possibleCuts(session)) : mainRequest(session)));
+}
+
+/** The API takes no new message while one of its own tools has yet to answer. */
+function awaitsServerTool(messages: readonly Message[]): boolean {
+  return unansweredServerCalls(blocksOf(messages.findLast(({ role }) => role === "assistant"))).size > 0;
 }
 
 function act(session: Session, open: Open): Setback | Promise<Setback | undefined> {

@@ -1,7 +1,7 @@
 // Finds what to give up when the API refuses a conversation for its size or its media. A refused request costs nothing,
 // so each function gives up little, and the caller comes back for more if the next request is refused too.
 
-import { calling, history } from "../base/wording.js";
+import { calling, colleagues, history } from "../base/wording.js";
 import {
   blocksOf,
   isBoundThinking,
@@ -129,7 +129,7 @@ function unansweredMessages(conversation: Conversation): Message[] {
   const { messages, progress } = conversation;
   return messages
     .slice(firstUnseen(conversation), progress.followUp ?? 0)
-    .filter((message) => toolResults(blocksOf(message)).length === 0);
+    .filter((message) => message.role === "user" && toolResults(blocksOf(message)).length === 0);
 }
 
 function rewrite(
@@ -149,7 +149,11 @@ function shortened(parts: readonly Part[]): string {
 }
 
 export function firstUnseen({ messages }: Conversation): number {
-  return messages.findLastIndex(({ role }) => role === "assistant") + 1;
+  return messages.findLastIndex((message) => message.role === "assistant" && !isFromColleague(message)) + 1;
+}
+
+function isFromColleague({ role, content }: Message): boolean {
+  return role === "assistant" && typeof content === "string" && content.startsWith(colleagues.opening);
 }
 
 function newResults(conversation: Conversation): ToolResult[] {

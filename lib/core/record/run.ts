@@ -188,7 +188,7 @@ export interface Turn {
   readonly apiStopReason: string | null;
   /** `open` until the loop has acted on the reply. */
   readonly decision: (typeof DECISIONS)[number];
-  /** Why a reply was not used: a stop's name, `broken_stream`, `no_summary`, `outvoted` or `low_confidence`. */
+  /** Why a reply was not used: a stop's name, `broken_stream`, `no_summary`, `outvoted`, `low_confidence` or `superseded`. */
   readonly reason?: string;
   /** Where the reply stands in `messages`. Absent if it was empty, discarded, or the final call's. */
   readonly message?: number;

@@ -1,5 +1,6 @@
 // Takes an accepted answer out of a conversation, and puts it back. A vote does that when another sample wins, or when
-// its confidence is so low that a fallback takes over. The reply stays in the record, as its turn's `discarded`.
+// its confidence is so low that a fallback takes over. So does a conversation that has moved on while the answer was
+// being written. The reply stays in the record, as its turn's `discarded`.
 
 import { withoutUndefined } from "../base/json.js";
 import { blocksOf, textsOf, toolUses } from "./content.js";
@@ -7,6 +8,7 @@ import type { Checkpoint, Turn, Withdrawn } from "./run.js";
 
 export const OUTVOTED = "outvoted";
 export const LOW_CONFIDENCE = "low_confidence";
+export const SUPERSEDED = "superseded";
 
 export type History = Pick<Checkpoint, "messages" | "turns" | "calls">;
 

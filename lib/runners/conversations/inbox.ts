@@ -9,9 +9,10 @@ import { assert } from "../../core/base/misuse.js";
 import { withTimeout } from "../../core/base/waiting.js";
 import type { Block } from "../../core/record/run.js";
 import { hasContent } from "../../core/record/tool-result.js";
-import { hasKey, type Log, type Received } from "./log.js";
-import type { ConversationStore } from "./store.js";
-import { fromStore, STORE_TIMEOUT_MS } from "./store-calls.js";
+import type { Desk } from "./desk.js";
+import type { Log, Received } from "./log.js";
+import { hasKey } from "./messages.js";
+import { fromStore, notFound, STORE_TIMEOUT_MS } from "./store-calls.js";
 
 /** In characters of JSON. A larger message could not be sent to a model. */
 const MAX_MESSAGE_LENGTH = 32 * 2 ** 20;
@@ -34,6 +35,8 @@ export interface Checked {
   readonly received: Received;
   /** What it starts a conversation with, or the reason why it cannot start one. */
   readonly start: Task | Error;
+  /** Stands in for the digest of its key. */
+  readonly digest?: string | undefined;
 }
 
 export async function checkMessage(definition: Definition, id: string, given: Sending): Promise<Checked> {
@@ -80,33 +83,50 @@ export function isRepeatedInput(id: string, log: Log, { received: { start, messa
   return true;
 }
 
-/** Resolves to the message's position among those that the store counts, or to nothing if its key has come before. */
+export async function send(desk: Desk, id: string, given: Sending): Promise<{ duplicate: boolean; assignee: string }> {
+  const checked = await checkMessage(desk.definition, id, given);
+  const log = given.input === undefined ? undefined : await desk.read(id);
+  if (log && isRepeatedInput(id, log, checked)) {
+    if (given.key !== undefined) await storeKey(desk, id, given.key);
+    return { duplicate: true, assignee: log.assignee || desk.name };
+  }
+  const { position, assignee } = await storeMessage(desk, id, checked);
+  desk.wakeWorkers();
+  return { duplicate: position === undefined, assignee };
+}
+
+/** `position` is the message's among those that the store counts. There is none if its key has come before. */
 export async function storeMessage(
-  store: ConversationStore,
+  { store, name }: Desk,
   id: string,
-  { received, start }: Checked,
+  { received, start, digest }: Checked,
   signal?: AbortSignal,
-): Promise<number | undefined> {
+): Promise<{ position: number | undefined; assignee: string }> {
+  const text = toStoredText(received);
+  digest ??= received.key === undefined ? undefined : await digestOf(id, received.key);
+  signal?.throwIfAborted();
+  const envelope = { id, text, digest, mayStart: "messages" in start, assignee: name };
+  const sent = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, store.send(envelope), signal));
+  if (!sent) throw start;
+  return { position: sent.position, assignee: sent.assignee || name };
+}
+
+export function toStoredText(received: Received): string {
   const text = JSON.stringify(received);
   assert(
     text.length <= MAX_MESSAGE_LENGTH,
     `The message has ${text.length} characters as JSON, and the most is ${MAX_MESSAGE_LENGTH}.`,
     "invalid_input",
   );
-  const digest = received.key === undefined ? undefined : await digestOf(id, received.key);
-  signal?.throwIfAborted();
-  const envelope = { id, text, digest, mayStart: "messages" in start };
-  const position = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, store.send(envelope), signal));
-  if (position === "not_found") throw start;
-  return position === "duplicate" ? undefined : position;
+  return text;
 }
 
 /** Keeps a key whose message adds nothing to the conversation, so that it is known if it comes again. */
-export async function storeKey(store: ConversationStore, id: string, key: string): Promise<void> {
-  await storeMessage(store, id, { received: { key }, start: new Error(`Conversation ${id} has been deleted.`) });
+export async function storeKey(desk: Desk, id: string, key: string): Promise<void> {
+  await storeMessage(desk, id, { received: { key }, start: notFound(id) });
 }
 
-/** The migration in postgres-sql.ts computes the same digest. */
+/** The migration in postgres-tables.ts computes the same digest. */
 export async function digestOf(id: string, key: string): Promise<string> {
   const bytes = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(`${id} ${JSON.stringify(key)}`));
   return Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");

@@ -1,31 +1,39 @@
 import { definitionOf } from "../../core/agent/agent.js";
-import { restore } from "../../core/agent/resume.js";
 import type { Mode } from "../../core/agent/start.js";
 import { toStream } from "../../core/agent/stream.js";
 import type { Agent } from "../../core/agent/types.js";
 import { deepFreeze } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
-import { checkOptions, is } from "../../core/base/options.js";
-import type { Call, Run } from "../../core/record/run.js";
-import { newDecisions, storeDecisions } from "./decide.js";
-import { assertFound, Desk } from "./desk.js";
-import { checkMessage, isRepeatedInput, storeKey, storeMessage } from "./inbox.js";
+import { checkOptions } from "../../core/base/options.js";
+import type { Call, Checkpoint, Run } from "../../core/record/run.js";
+import { decide } from "./decide.js";
+import { Desk } from "./desk.js";
+import { assigneeOf } from "./handover.js";
+import { send } from "./inbox.js";
 import type { LeaseOptions } from "./lease.js";
-import { EMPTY_RUN, readLog, unreadIn } from "./log.js";
+import { errorIn, list, stats } from "./listing.js";
+import { EMPTY_RUN, readLog } from "./log.js";
+import { unreadIn } from "./messages.js";
 import {
+  ASSIGN_OPTIONS,
   checkId,
+  checkInput,
+  checkName,
   DECIDE_OPTIONS,
   LEASE_OPTIONS,
+  LIST_OPTIONS,
+  REPLY_OPTIONS,
   REQUEST_OPTIONS,
   RESULTS_OPTIONS,
   SEND_OPTIONS,
   WORK_OPTIONS,
 } from "./options.js";
+import { assign, recordReply } from "./people.js";
 import { runRequest } from "./request.js";
-import { listAll, resultLines } from "./results.js";
+import { resultLines, typedOrFailed } from "./results.js";
 import type { ConversationStore } from "./store.js";
 import { fromStore } from "./store-calls.js";
-import type { AnyWorkOptions, Conversations, Request } from "./types.js";
+import type { AnyWorkOptions, Conversations, Request, StoredConversation } from "./types.js";
 import { Worker } from "./worker.js";
 
 export { memoryStore } from "./memory.js";
@@ -33,11 +41,11 @@ export { postgresStore } from "./postgres.js";
 export type { ConversationEntry, ConversationState, ConversationStore, Lease } from "./store.js";
 export type { ConversationOptions, Conversations, StoredConversation } from "./types.js";
 
-const STORE_METHODS = ["send", "acquire", "claim", "write", "delete", "read", "list"] as const;
+const STORE_METHODS = ["send", "assign", "acquire", "claim", "write", "delete", "read", "list", "stats"] as const;
 
 /**
- * Keeps an agent's conversations in a store, for any number of processes. One process at a time runs a conversation,
- * and a tool starts only after a write has succeeded.
+ * An agent's desk. It keeps conversations in a store, for any number of processes, and answers those that are assigned
+ * to the agent's `name`. Several desks may share one store.
  *
  * @example
  * const desk = conversations(support, postgresStore(pool));
@@ -58,6 +66,7 @@ export function conversations(agent: unknown, store: ConversationStore, defaults
   );
   checkOptions("conversations()", defaults, LEASE_OPTIONS);
   const desk = new Desk(definition, store, defaults);
+  checkName(desk.name);
 
   async function run(id: string, options: Request, mode: Mode): Promise<Run> {
     checkId(id);
@@ -74,46 +83,41 @@ export function conversations(agent: unknown, store: ConversationStore, defaults
   return {
     async send(id, given) {
       checkId(id);
-      checkOptions("send()", given, SEND_OPTIONS);
-      const isInput = given.input !== undefined;
-      assert(isInput === (given.message === undefined), "Give either `message` or `input`.", "invalid_input");
-      const position = await desk.arrivals.run(id, async () => {
-        const checked = await checkMessage(definition, id, given);
-        if (!isInput || !isRepeatedInput(id, await desk.read(id), checked)) return storeMessage(store, id, checked);
-        if (given.key !== undefined) await storeKey(store, id, given.key);
-        return undefined;
-      });
-      desk.wakeWorkers();
-      return { duplicate: position === undefined };
+      checkInput("send()", given, SEND_OPTIONS);
+      const hasOne = (given.input === undefined) !== (given.message === undefined);
+      assert(hasOne, "Give either `message` or `input`.", "invalid_input");
+      return desk.arrivals.run(id, () => send(desk, id, given));
     },
 
     async decide(id, given) {
       checkId(id);
-      checkOptions("decide()", given, DECIDE_OPTIONS);
+      checkInput("decide()", given, DECIDE_OPTIONS);
       assert(given.approvals || given.results, "Give `approvals` or `results`.", "invalid_input");
-      // A second click comes while the first is being carried out, and must not have to wait for that run's lease.
-      const log = await desk.read(id);
-      assertFound(log.inbox.length > 0, id);
-      if ((await newDecisions(definition, log, given)).length === 0) return;
-      const isFound = await desk.withLease(id, async (conversation) => {
-        await conversation.read();
-        await storeDecisions(definition, conversation, given);
-      });
-      assertFound(isFound, id);
-      desk.wakeWorkers();
+      await decide(desk, id, given);
     },
 
-    async work(options: AnyWorkOptions = {}) {
-      checkOptions("work()", options, WORK_OPTIONS);
+    async assign(id, name, options = {}) {
+      checkId(id);
+      checkName(name);
+      checkInput("assign()", options, ASSIGN_OPTIONS);
+      await desk.arrivals.run(id, () => assign(desk, id, name, options.note));
+    },
+
+    async recordReply(id, given) {
+      checkId(id);
+      checkInput("recordReply()", given, REPLY_OPTIONS);
+      return desk.arrivals.run(id, () => recordReply(desk, id, given));
+    },
+
+    async work(options: AnyWorkOptions) {
+      checkOptions("work()", options ?? {}, WORK_OPTIONS);
       await new Worker(desk, options).run();
     },
 
     async *results(filter = {}) {
-      checkOptions("results()", filter, RESULTS_OPTIONS);
-      yield* resultLines(store, {
-        id: filter.id,
-        since: filter.since === undefined ? undefined : new Date(filter.since),
-      });
+      checkInput("results()", filter, RESULTS_OPTIONS);
+      const since = filter.since === undefined ? undefined : new Date(filter.since);
+      yield* resultLines(store, { id: filter.id, since });
     },
 
     run: (id, options = {}) => run(id, options, {}),
@@ -122,22 +126,34 @@ export function conversations(agent: unknown, store: ConversationStore, defaults
 
     async get(id) {
       checkId(id);
-      const stored = await fromStore(id, () => store.read(id));
-      if (!stored) return undefined;
-      const log = readLog(id, stored);
-      const latest = log.record && "stop" in log.record ? await restore(definition, log.record) : log.record;
-      // The state was stored together with the record, and so fits it.
-      return deepFreeze({ state: stored.state, run: latest ?? EMPTY_RUN, held: unreadIn(log) }) as never;
+      return get(desk, id);
     },
 
     async *list(filter = {}) {
-      checkOptions("list()", filter, { state: is.oneOf(["running", "waiting", "idle", "stalled"]) });
-      yield* listAll(store, filter);
+      checkInput("list()", filter, LIST_OPTIONS);
+      yield* list(desk, filter);
     },
+
+    stats: () => stats(desk),
 
     async delete(id) {
       checkId(id);
-      await desk.withLease(id, (conversation) => conversation.delete());
+      await desk.arrivals.run(id, () => fromStore(id, () => store.delete(id)));
+      desk.unstored.delete(id);
     },
   };
+}
+
+async function get({ store, definition }: Desk, id: string): Promise<StoredConversation | undefined> {
+  const texts = await fromStore(id, () => store.read(id));
+  if (!texts) return undefined;
+  const { state } = texts;
+  const log = readLog(id, texts);
+  const result = log.record && "stop" in log.record ? log.results.at(-1) : undefined;
+  // A colleague may have answered before any agent began.
+  const noRun: Checkpoint | Run = state === "idle" ? { ...EMPTY_RUN, stop: "interrupted" } : EMPTY_RUN;
+  const run = result ? await typedOrFailed(definition, result) : deepFreeze(log.record ?? noRun);
+  const about = { state, assignee: assigneeOf(log, definition), held: deepFreeze(unreadIn(log)), ...errorIn(texts) };
+  // The state was stored together with the record, and so fits it.
+  return { ...about, run } as StoredConversation;
 }

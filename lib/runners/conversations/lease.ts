@@ -1,11 +1,7 @@
-// One caller's sole access to a conversation: it waits for the lease, keeps it alive, and writes under it.
-
-import { assert, Misuse } from "../../core/base/misuse.js";
+import { assert } from "../../core/base/misuse.js";
 import { onAbort, setTimer, sleep, withTimeout } from "../../core/base/waiting.js";
-import { type Addition, EMPTY_LOG, type Entry, type Log, readLog, withAddition } from "./log.js";
-import { DEFAULT_RETRY_MS, standingOf } from "./schedule.js";
-import type { ConversationEntry, ConversationStore, Lease } from "./store.js";
-import { fromStore, Queues, withRetries } from "./store-calls.js";
+import type { ConversationEntry, ConversationStore, Lease, Texts } from "./store.js";
+import { fromStore, withRetries } from "./store-calls.js";
 
 export interface LeaseOptions {
   /** If a process has not renewed its lease for this long, another may go on with its run. @default 30000 */
@@ -16,26 +12,34 @@ export interface LeaseOptions {
 
 export const DEFAULT_LEASE_MS = 30_000;
 export const DEFAULT_WAIT_MS = 60_000;
-const FIRST_POLL_MS = 10;
-const SLOWEST_POLL_MS = 250;
+export const FIRST_POLL_MS = 10;
+export const SLOWEST_POLL_MS = 250;
 /** The least time that the store gets for an answer. It gets as long after an abort, to store the result. */
 const SHORTEST_TIMEOUT_MS = 1000;
 
-const timeoutOf = ({ ms }: Lease): number => Math.max(ms / 3, SHORTEST_TIMEOUT_MS);
+const timeoutOf = ({ ms }: Pick<Lease, "ms">): number => Math.max(ms / 3, SHORTEST_TIMEOUT_MS);
+
+/** A moment by both clocks. The steady one stands still while a machine sleeps, and the other can be set back. */
+export interface Moment {
+  readonly steady: number;
+  readonly wall: number;
+}
+
+export const now = (): Moment => ({ steady: performance.now(), wall: Date.now() });
 
 /** Waits for the conversation's lease. Undefined if there is no such conversation. */
 export async function acquire(
   store: ConversationStore,
   id: string,
   options: LeaseOptions & { signal?: AbortSignal | undefined },
-): Promise<LeasedConversation | undefined> {
+): Promise<HeldLease | undefined> {
   const { leaseMs = DEFAULT_LEASE_MS, waitMs = DEFAULT_WAIT_MS, signal } = options;
   const lease = { id, holder: crypto.randomUUID(), ms: leaseMs, sequence: 0 };
   const giveUpAt = performance.now() + waitMs;
-  let askedAt = 0;
+  let askedAt = now();
   let answer: Promise<unknown> = Promise.resolve();
   function ask(): Promise<boolean | undefined> {
-    askedAt = performance.now();
+    askedAt = now();
     const asking = store.acquire(lease);
     answer = asking;
     return fromStore(id, () => withTimeout(timeoutOf(lease), asking, signal));
@@ -48,7 +52,7 @@ export async function acquire(
       throw thrown;
     });
     if (isHeld === undefined) return undefined;
-    if (isHeld) return new LeasedConversation(store, lease, { askedAt, signal });
+    if (isHeld) return new HeldLease(store, lease, askedAt, signal);
     const left = giveUpAt - performance.now();
     assert(
       left > 0,
@@ -59,12 +63,13 @@ export async function acquire(
   }
 }
 
-export class LeasedConversation {
-  /** What is stored. */
-  log: Log = EMPTY_LOG;
-  readonly #retryMs: number;
-  readonly #writes = new Queues();
+export class HeldLease {
+  /** For a worker's lease: the count of claims that the next write stores. Giving the lease up sets it back to 0. */
+  claims: number | undefined;
+  /** Called when the lease is due to be renewed. It must either write, or lose the lease. */
+  renew = async (): Promise<unknown> => (await this.write()) ?? this.lose();
   #sequence = 0;
+  #renewedAt: Moment;
   #cancelTimers = (): void => {};
   readonly #stopWatching: () => void;
   #isOver = false;
@@ -72,13 +77,15 @@ export class LeasedConversation {
   /** Aborts when the store is no longer waited for. */
   readonly #givenUp = new AbortController();
 
-  /** @param options `askedAt` is the time at which the lease was asked for, so it lasts at least from then. */
+  /** @param askedAt When the lease was asked for, so it lasts at least from then. */
   constructor(
     private readonly store: ConversationStore,
     private readonly lease: Lease,
-    { askedAt, signal, retryMs }: { askedAt: number; signal: AbortSignal | undefined; retryMs?: number | undefined },
+    askedAt: Moment,
+    signal: AbortSignal | undefined,
   ) {
-    this.#retryMs = retryMs ?? DEFAULT_RETRY_MS;
+    this.claims = lease.claims;
+    this.#renewedAt = askedAt;
     let cancel = (): void => {};
     const stopWatching = onAbort(signal, () => {
       cancel = setTimer(SHORTEST_TIMEOUT_MS, () => this.#givenUp.abort(signal?.reason));
@@ -87,7 +94,7 @@ export class LeasedConversation {
       stopWatching();
       cancel();
     };
-    this.#keepAlive(askedAt);
+    this.#keepAlive();
   }
 
   get id(): string {
@@ -99,56 +106,49 @@ export class LeasedConversation {
     return this.#lost.signal;
   }
 
-  /** Whether the conversation has been deleted or given up. Nothing more is written then. */
-  get isOver(): boolean {
-    return this.#isOver;
+  /** Whether no other process can have the conversation now. It reads the clock, and does not wait for a timer. */
+  get isValid(): boolean {
+    return !this.#isOver && !this.lost.aborted && this.#leftMs() > 0;
   }
 
-  async read(): Promise<void> {
+  lose(): void {
+    this.#lost.abort();
+  }
+
+  read(): Promise<Texts | undefined> {
     // A long conversation takes long to read, so a read gets the whole lease.
-    const texts = await this.#call(() => this.store.read(this.id, true), 3 * timeoutOf(this.lease));
-    this.log = readLog(this.id, texts);
+    return this.#call(() => this.store.read(this.id, true), 3 * timeoutOf(this.lease));
   }
 
-  /** Resolves once the entry is stored. `add` is called when it is this entry's turn. */
-  async append(add: (log: Log) => Addition): Promise<void> {
-    this.#assertHeld(await this.#append(add, {}));
+  /** Resolves to the number of messages, or to nothing if the write is refused. The last write gives the lease up. */
+  async write(entry?: ConversationEntry, isLast: boolean = false): Promise<number | undefined> {
+    if (this.#isOver) return undefined;
+    const lease = this.#next(isLast);
+    let askedAt = now();
+    const received = await this.#call(() => {
+      askedAt = now();
+      return this.store.write(lease, entry);
+    });
+    if (received === undefined) return undefined;
+    this.#renewedAt = askedAt;
+    if (isLast) this.#end();
+    else this.#keepAlive();
+    return received;
   }
 
-  /** Resolves to false, having stored nothing and read the conversation again, if a message has come since it was read. */
-  async appendDecision(addition: Addition): Promise<boolean> {
-    if (await this.#append(() => addition, { isDecision: true })) return true;
-    const { received } = this.log;
-    await this.read();
-    this.#assertHeld(this.log.received > received);
-    return false;
-  }
-
-  async delete(): Promise<void> {
-    this.#assertHeld(await fromStore(this.id, () => this.store.delete(this.lease)));
+  /** Gives the lease up and stores nothing. Resolves to false if the store is away. The lease then runs out by itself. */
+  async abandon(): Promise<boolean> {
+    if (this.#isOver) return true;
     this.#end();
-    this.log = EMPTY_LOG;
+    return withTimeout(SHORTEST_TIMEOUT_MS, this.store.write(this.#next(true))).then(
+      () => true,
+      () => false,
+    );
   }
 
-  /** Stores when the conversation is due, with a last entry if there is one, and gives the lease up. It never rejects. */
-  async release(entry?: Entry): Promise<void> {
-    if (this.#isOver) return;
-    await this.#append(() => entry && { entry }, { ms: 0 }).catch(() => {});
-    this.#end();
-  }
-
-  /** Gives the lease up after a failure, when the log may not be what is stored. It never rejects. */
-  async abandon(entry?: ConversationEntry): Promise<void> {
-    if (this.#isOver) return;
-    this.#end();
-    const lease = { ...this.lease, ms: 0, sequence: ++this.#sequence };
-    // A lease that cannot be given up runs out by itself.
-    await withTimeout(SHORTEST_TIMEOUT_MS, this.store.write(lease, entry)).catch(() => {});
-  }
-
-  /** Gives up the lease of a conversation that cannot be read, and keeps workers away from it for a time. */
-  postpone(dueMs: number): Promise<void> {
-    return this.abandon({ position: 0, text: undefined, state: "running", dueMs, received: 2 ** 31 - 1 });
+  #next(isLast: boolean): Lease {
+    const claims = isLast && this.claims !== undefined ? 0 : this.claims;
+    return { ...this.lease, ms: isLast ? 0 : this.lease.ms, sequence: ++this.#sequence, claims };
   }
 
   #end(): void {
@@ -157,48 +157,24 @@ export class LeasedConversation {
     this.#stopWatching();
   }
 
-  #append(
-    add: (log: Log) => Addition | undefined,
-    { ms, isDecision }: { ms?: number; isDecision?: true },
-  ): Promise<boolean> {
-    return this.#writes.run(this.id, async () => {
-      const addition = add(this.log);
-      const log = addition ? withAddition(this.log, addition) : this.log;
-      const text = addition && JSON.stringify(addition.entry);
-      const entry = { position: this.log.length, text, ...standingOf(log, this.#retryMs), isDecision };
-      const isWritten = await this.#write(entry, ms);
-      if (isWritten && !this.#isOver) this.log = log;
-      if (ms === 0) this.#end();
-      return isWritten;
-    });
-  }
-
-  async #write(entry: ConversationEntry | undefined, ms: number = this.lease.ms): Promise<boolean> {
-    // The end of a conversation that has been deleted needs no note. Any other write has come too late.
-    if (this.#isOver) return this.log === EMPTY_LOG;
-    const lease = { ...this.lease, ms, sequence: ++this.#sequence };
-    let askedAt = 0;
-    const isWritten = await this.#call(() => {
-      askedAt = performance.now();
-      return this.store.write(lease, entry);
-    });
-    if (isWritten && ms > 0) this.#keepAlive(askedAt);
-    return isWritten;
-  }
-
   #call<T>(call: () => Promise<T>, timeoutMs: number = timeoutOf(this.lease)): Promise<T> {
     const { signal } = this.#givenUp;
     return withRetries(() => fromStore(this.id, () => withTimeout(timeoutMs, call(), signal)), signal);
   }
 
-  #keepAlive(askedAt: number): void {
+  #leftMs(): number {
+    const { steady, wall } = now();
+    return this.lease.ms - Math.max(steady - this.#renewedAt.steady, wall - this.#renewedAt.wall);
+  }
+
+  #keepAlive(): void {
     this.#cancelTimers();
     if (this.#isOver) return;
-    const leftMs = askedAt + this.lease.ms - performance.now();
+    const leftMs = this.#leftMs();
     // The answer took so long that another process may have taken over, and no tool may start on the strength of it.
-    if (leftMs <= 0) this.#lost.abort();
-    const cancelExpiry = setTimer(leftMs, () => this.#lost.abort());
-    const cancelRenewal = setTimer(Math.max(leftMs, 0) / 3, () => void this.#renew());
+    if (leftMs <= 0) this.lose();
+    const cancelExpiry = setTimer(leftMs, () => this.lose());
+    const cancelRenewal = setTimer(Math.max(leftMs, 0) / 3, () => void this.#renewInTime());
     this.#cancelTimers = () => {
       cancelExpiry();
       cancelRenewal();
@@ -206,19 +182,9 @@ export class LeasedConversation {
   }
 
   /** A renewal that fails does no harm by itself, since every write checks the lease. */
-  async #renew(): Promise<void> {
-    while (!this.#isOver && !this.lost.aborted && !this.#givenUp.signal.aborted) {
-      const isHeld = await this.#writes.run(this.id, () => this.#write(undefined)).catch(() => undefined);
-      if (isHeld === false) this.#lost.abort();
-      if (isHeld !== undefined) return;
-      await sleep(SLOWEST_POLL_MS);
-    }
-  }
-
-  #assertHeld(isHeld: boolean): void {
-    if (isHeld) return;
-    this.#lost.abort();
-    const message = `This process was silent for longer than \`leaseMs\`, and another has taken over conversation ${JSON.stringify(this.id)}.`;
-    throw new Misuse(message, { code: "busy" });
+  async #renewInTime(): Promise<void> {
+    const before = this.#renewedAt;
+    while (this.isValid && this.#renewedAt === before && !this.#givenUp.signal.aborted)
+      await this.renew().catch(() => sleep(SLOWEST_POLL_MS));
   }
 }

@@ -10,9 +10,22 @@ import { MAX_RECORD_DEPTH, parseRecord, serialise } from "../../core/record/pars
 import { type Checkpoint, type Message, type OwnOptions, type Run, VERSION } from "../../core/record/run.js";
 import { applyStoredDelta, messageInEntry } from "../../core/record/upgrade.js";
 import { NO_USAGE } from "../../core/record/usage.js";
+import { type Failure, parseFailure } from "./failure.js";
+import type { Texts } from "./store.js";
 
-/** What was sent to a conversation. */
+/** A change of assignee, or with the same name twice, a note or a revival. */
+export interface Assignment {
+  readonly from: string;
+  readonly to: string;
+  readonly note?: string | undefined;
+  /** Set if the conversation had failed: how many entries it had then. */
+  readonly revivedAt?: number | undefined;
+}
+
+/** What was sent to a conversation: a customer's message, a colleague's reply, or an assignment. */
 export interface Received {
+  readonly reply?: string | undefined;
+  readonly assignment?: Assignment | undefined;
   /** Absent if only the key is kept, since the message itself was given as an external result. */
   readonly message?: Content | undefined;
   readonly key?: string | undefined;
@@ -39,8 +52,12 @@ export interface Entry {
   readonly reported?: number | undefined;
   /** The place in the inbox of a held message whose caller no longer waits for it. */
   readonly left?: number | undefined;
-  /** Set if a worker has failed at this conversation for a reason outside its run. */
-  readonly failed?: true | undefined;
+  /** For the first record of a run that a worker has begun: when that was. */
+  readonly begun?: number | undefined;
+  /** Set if the former assignee's run has been closed: how many handovers there had been by then. */
+  readonly closed?: number | undefined;
+  /** The positions of results that are no longer to go to `onResult`. */
+  readonly withdrawn?: readonly number[] | undefined;
 }
 
 export interface StoredResult {
@@ -52,6 +69,8 @@ export interface StoredResult {
   readonly at: number | undefined;
   /** How many messages had joined the conversation by then. */
   readonly delivered: number;
+  /** How many handovers had been closed by then, which tells whose result it is. */
+  readonly closed: number;
 }
 
 /** Failures in a row. */
@@ -61,6 +80,10 @@ interface Streak {
 }
 
 export interface Log {
+  /** Empty if the conversation was stored before there were assignees. */
+  readonly assignee: string;
+  /** Set while a worker has failed at the conversation, and nothing has gone forward since. */
+  readonly failure: Failure | undefined;
   /** The latest checkpoint or result. */
   readonly record: Checkpoint | Run | undefined;
   /** The same as the entries give it, in any version of the format. The next delta is from this. */
@@ -78,8 +101,9 @@ export interface Log {
   readonly left: readonly number[];
   /** Set from a result that is to be tried again, until one that is not. */
   readonly outage: Streak | undefined;
-  /** How many of the latest entries are a worker's failures. */
-  readonly failures: number;
+  readonly closed: number;
+  /** The runs that workers have begun. */
+  readonly begun: readonly { readonly position: number; readonly at: number }[];
 }
 
 /** An entry to store, with the record that its delta leads to. */
@@ -90,6 +114,8 @@ export interface Addition {
 }
 
 export const EMPTY_LOG: Log = {
+  assignee: "",
+  failure: undefined,
   record: undefined,
   stored: undefined,
   length: 0,
@@ -100,7 +126,8 @@ export const EMPTY_LOG: Log = {
   unreported: [],
   left: [],
   outage: undefined,
-  failures: 0,
+  closed: 0,
+  begun: [],
 };
 
 /** Stands for the run of a conversation whose first message nobody has taken up yet. */
@@ -120,11 +147,6 @@ export const EMPTY_RUN: Checkpoint = {
   progress: { rejections: 0, reminders: 0, cutOffs: 0 },
 };
 
-interface Texts {
-  readonly entries: readonly string[];
-  readonly messages: readonly string[];
-}
-
 export function readLog(id: string, texts: Texts | undefined): Log {
   try {
     return texts ? toLog(texts) : EMPTY_LOG;
@@ -133,16 +155,22 @@ export function readLog(id: string, texts: Texts | undefined): Log {
   }
 }
 
-function toLog({ entries, messages }: Texts): Log {
+/** What is known of a conversation without its texts. That is enough to store a failure of one that cannot be read. */
+export function bareLog({ assignee, failure, entries, messages }: Texts): Log {
+  return { ...EMPTY_LOG, assignee, failure: parseFailure(failure), length: entries.length, received: messages.length };
+}
+
+function toLog(texts: Texts): Log {
   let log = EMPTY_LOG;
   const inbox: Received[] = [];
-  for (const given of entries.map(parseText)) {
+  for (const given of texts.entries.map(parseText)) {
     const { received, entry } = messageInEntry(given, log.length === 0);
     if (received) inbox.push(received);
     log = withAddition(log, { entry: entry ?? {}, stored: entry && storedAfter(log, entry) });
   }
   const record = log.stored === undefined ? undefined : open(log.stored);
-  return { ...log, record, inbox: [...inbox, ...messages.map(parseText)], received: messages.length };
+  const { assignee, failure, received } = bareLog(texts);
+  return { ...log, assignee, failure, received, record, inbox: [...inbox, ...texts.messages.map(parseText)] };
 }
 
 function parseText(text: string, position: number): JsonObject {
@@ -151,49 +179,47 @@ function parseText(text: string, position: number): JsonObject {
   return value;
 }
 
+/** An entry with one of these needs no record. Version 0.1.0 wrote `failed` for each of a worker's failures. */
+const NOTES = ["reported", "left", "closed", "failed"];
+
 function storedAfter({ stored }: Log, entry: JsonObject): unknown {
-  return "reported" in entry || "left" in entry || "failed" in entry ? undefined : applyStoredDelta(stored, entry);
+  const isOnlyNote = !("delta" in entry) && NOTES.some((note) => note in entry);
+  return isOnlyNote ? undefined : applyStoredDelta(stored, entry);
 }
 
 export function withAddition(log: Log, { entry, record, stored }: Addition): Log {
-  const { next, at, reported, failed } = entry;
+  const { next, at, reported, begun, withdrawn, closed = log.closed } = entry;
+  const position = log.length;
   const delivered = log.delivered + (entry.delivered ?? 0);
-  const result =
-    isObject(stored) && "stop" in stored ? { position: log.length, stored, record, at, delivered } : undefined;
+  const result = isObject(stored) && "stop" in stored ? { position, stored, record, at, delivered, closed } : undefined;
   const outage = { count: (log.outage?.count ?? 0) + 1, since: log.outage?.since ?? at ?? 0 };
-  const unreported = log.unreported.filter(({ position }) => position !== reported);
+  const endsOutage = result !== undefined || closed > log.closed;
+  const unreported = log.unreported.filter((each) => each.position !== reported && !withdrawn?.includes(each.position));
   return {
     ...log,
+    failure: stored === undefined && reported === undefined ? log.failure : undefined,
     record: record ?? log.record,
     stored: stored ?? log.stored,
-    length: log.length + 1,
+    length: position + 1,
     delivered,
     results: result ? [...log.results, result] : log.results,
     unreported: result && next === "report" ? [...unreported, result] : unreported,
     left: entry.left === undefined ? log.left : [...log.left, entry.left],
-    outage: result ? (next === "retry" ? outage : undefined) : log.outage,
-    failures: failed ? log.failures + 1 : 0,
+    outage: next === "retry" ? outage : endsOutage ? undefined : log.outage,
+    closed,
+    begun: begun === undefined ? log.begun : [...log.begun, { position, at: begun }],
   };
 }
 
 /** Throws for a record that could not be read back, since it would make the whole conversation unreadable. */
-export function toAddition(
-  log: Log,
-  record: Checkpoint | Run,
-  about: Pick<Entry, "delivered" | "next"> = {},
-): Addition {
+export function toAddition(log: Log, record: Checkpoint | Run, about: Omit<Entry, "delta" | "at"> = {}): Addition {
   const isResult = "stop" in record;
   // `pending` follows from the open calls. Storing it would repeat the whole list with each decision on one of them.
   const stored = isResult ? JSON.parse(serialise({ ...record, pending: record.pending && [] })) : record;
   const delta = deltaBetween(log.stored, stored);
   // A checkpoint differs from the record before only by what the loop has added, so its depth is all that can be wrong.
   if (isResult || log.record === undefined || isTooDeep(delta, MAX_RECORD_DEPTH)) parseRecord(stored);
-  const entry = {
-    delta,
-    delivered: about.delivered || undefined,
-    at: isResult ? Date.now() : undefined,
-    next: about.next,
-  };
+  const entry = { delta, ...about, delivered: about.delivered || undefined, at: isResult ? Date.now() : undefined };
   return { entry, record, stored };
 }
 
@@ -205,26 +231,6 @@ function open(stored: unknown): Checkpoint | Run {
 export function resultOf({ stored }: StoredResult): Run {
   // Only a record that has a `stop` is among the results.
   return open(stored) as Run;
-}
-
-/** The messages in the order in which they join the conversation. */
-export function messagesOf({ inbox }: Pick<Log, "inbox">): (Received & { message: Content })[] {
-  return inbox.filter((received): received is Received & { message: Content } => received.message !== undefined);
-}
-
-export function hasKey({ inbox }: Log, key: string | undefined): boolean {
-  return key !== undefined && inbox.some((received) => received.key === key);
-}
-
-/** The messages that have not joined the conversation yet. */
-export function heldIn(log: Log): (Received & { message: Content })[] {
-  return messagesOf(log).slice(log.delivered);
-}
-
-/** All that the model has yet to read. A follow-up keeps its messages in its record while it waits for an outcome. */
-export function unreadIn(log: Log): Content[] {
-  const inRecord = log.record?.progress.held ?? [];
-  return [...inRecord.map(({ content }) => content), ...heldIn(log).map(({ message }) => message)];
 }
 
 /** Each run's latest result, oldest run first. A run that has waited or was tried again has had earlier ones. */

@@ -1,14 +1,19 @@
-// Every stored run, as the lines of a results file.
+// Stored results as users get them: one at a time with its payload's type, or all as the lines of a results file.
 
+import type { Definition } from "../../core/agent/definition.js";
+import { restore } from "../../core/agent/resume.js";
 import type { Content } from "../../core/agent/types.js";
 import { deepFreeze } from "../../core/base/json.js";
+import { messageOf } from "../../core/base/text.js";
 import { blocksOf } from "../../core/record/content.js";
+import { isResult } from "../../core/record/results.js";
 import type { Block, Run } from "../../core/record/run.js";
-import { latestResults, messagesOf, readLog, resultOf, type StoredResult } from "./log.js";
-import type { ConversationState, ConversationStore } from "./store.js";
+import { listAll } from "./listing.js";
+import { type Log, latestResults, readLog, resultOf, type StoredResult } from "./log.js";
+import { messagesOf } from "./messages.js";
+import type { ConversationStore } from "./store.js";
 import { fromStore } from "./store-calls.js";
 
-const PAGE_SIZE = 500;
 /** The store narrows the search by its own clock, which may differ from the clocks that have dated the results. */
 const CLOCK_MARGIN_MS = 3_600_000;
 
@@ -17,35 +22,36 @@ export type ConversationLine = {
   /** The conversation's id, `#`, and the run's number in it. */
   readonly id: string;
   readonly attempt: number;
-  /** `message` is what the run has answered. Several messages are joined. */
+  /** `message` is what the customer wrote, and the run has answered. Several messages are joined. */
   readonly row: { readonly conversation: string; readonly message: Content };
   /** Its payload is the JSON that was stored, whatever the agent's schema is now. */
   readonly run: Run;
 };
 
-export async function* listAll(
-  store: ConversationStore,
-  filter: { state?: ConversationState | undefined; since?: Date | undefined },
-): AsyncGenerator<{ id: string; state: ConversationState }> {
-  let after: string | undefined;
-  do {
-    const page = await fromStore(undefined, () => store.list({ ...filter, after, limit: PAGE_SIZE }));
-    for (const { id, state } of page) yield { id, state };
-    after = page.length < PAGE_SIZE ? undefined : page.at(-1)?.id;
-  } while (after !== undefined);
+/** A result of this process has its payload as the schema gave it. One that was read must be parsed again. */
+export async function typedRun(definition: Definition, result: StoredResult): Promise<Run> {
+  return isResult(result.record) ? result.record : restore(definition, resultOf(result));
 }
 
-/** The conversations are read once to put their runs in order, and then again, so that only one is in memory. */
+/** A payload that the schema does not take must neither pass for an answer, nor keep anyone from the conversation. */
+export function typedOrFailed(definition: Definition, result: StoredResult): Promise<Run> {
+  return typedRun(definition, result).catch((thrown) => {
+    const { payload, payloadInput, output, ...run } = resultOf(result);
+    const error = { name: "agent_changed", message: messageOf(thrown), retryable: false };
+    return deepFreeze({ ...run, stop: "callback_error", error });
+  });
+}
+
+/**
+ * Each conversation is read twice. The first pass puts the runs in order. In the second, a conversation is in memory
+ * only from its first run to its last.
+ */
 export async function* resultLines(
   store: ConversationStore,
   { id: only, since }: { id: string | undefined; since: Date | undefined },
 ): AsyncGenerator<ConversationLine> {
-  let last: { id: string; runs: StoredRun[] } | undefined;
-  async function runsOf(id: string): Promise<StoredRun[]> {
-    if (last?.id !== id) last = { id, runs: await readRuns(store, id) };
-    return last.runs;
-  }
-
+  const runsOf = async (id: string): Promise<StoredRun[]> =>
+    runsIn(readLog(id, await fromStore(id, () => store.read(id))));
   const places: { id: string; index: number; startedAt: number }[] = [];
   const changed = listAll(store, { since: since && new Date(since.getTime() - CLOCK_MARGIN_MS) });
   for await (const { id } of only === undefined ? changed : [{ id: only }]) {
@@ -54,9 +60,17 @@ export async function* resultLines(
       if (!since || (result.at ?? startedAt) >= since.getTime()) places.push({ id, index, startedAt });
     }
   }
-  for (const { id, index } of places.sort((a, b) => a.startedAt - b.startedAt)) {
+  places.sort((a, b) => a.startedAt - b.startedAt);
+
+  const lastPlaces = new Map(places.map((place) => [place.id, place]));
+  const inMemory = new Map<string, StoredRun[]>();
+  for (const place of places) {
+    const { id, index } = place;
+    const runs = inMemory.get(id) ?? (await runsOf(id));
+    if (place === lastPlaces.get(id)) inMemory.delete(id);
+    else inMemory.set(id, runs);
     // The conversation may have been deleted in between.
-    const { result, messages } = (await runsOf(id))[index] ?? {};
+    const { result, messages } = runs[index] ?? {};
     if (!result || !messages) continue;
     const row = { conversation: id, message: joined(messages) };
     yield deepFreeze({ id: `${id}#${index + 1}`, attempt: 1, row, run: resultOf(result) });
@@ -68,13 +82,18 @@ interface StoredRun {
   readonly messages: readonly Content[];
 }
 
-async function readRuns(store: ConversationStore, id: string): Promise<StoredRun[]> {
-  const log = readLog(id, await fromStore(id, () => store.read(id)));
-  const messages = messagesOf(log).map(({ message }) => message);
-  return latestResults(log).map((result, at, all) => ({
-    result,
-    messages: messages.slice(all[at - 1]?.delivered ?? 0, result.delivered),
-  }));
+function runsIn(log: Log): StoredRun[] {
+  // An `input` is stored as it came, and the run has it as its prompt rendered it.
+  const written = messagesOf(log).map(
+    ({ message, start }) => (start && log.record?.messages[start.earlier.length]?.content) ?? message,
+  );
+  let answered: Content[] = [];
+  return latestResults(log).map((result, at, all) => {
+    const read = written.slice(all[at - 1]?.delivered ?? 0, result.delivered).filter((each) => each !== undefined);
+    // An agent that was handed the conversation answers what the one before it has read.
+    if (read.length > 0) answered = read;
+    return { result, messages: answered };
+  });
 }
 
 function joined(messages: readonly Content[]): Content {

@@ -1,33 +1,14 @@
-// What a conversation's log says is to be done next, and when.
+// When a conversation is due, and for whom.
 
-import { holdsApproval, reopened } from "../../core/record/call-state.js";
-import { hasAnswer, isTransient, type Run } from "../../core/record/run.js";
-import { type Entry, heldIn, type Log, resultOf } from "./log.js";
+import { callStates, holdsApproval, reopened } from "../../core/record/call-state.js";
+import { type Checkpoint, hasAnswer, isTransient, type Run } from "../../core/record/run.js";
+import { type Failure, hasTimeLeft, isGivenUp, retryDelay, serialiseFailure } from "./failure.js";
+import { type Entry, type Log, resultOf } from "./log.js";
+import { assignmentsIn, handoversIn, heldIn } from "./messages.js";
+import { type NextStep, nextRun, nextStep } from "./next.js";
 import type { ConversationEntry } from "./store.js";
 
-export const DEFAULT_RETRY_MS = 1000;
-export const LONGEST_RETRY_MS = 5 * 60_000;
-const GIVE_UP_AFTER_MS = 24 * 3_600_000;
-
-/** The latest result, if its calls wait for a person. */
-export function waitingRun({ record }: Log): Extract<Run, { stop: "needs_approval" }> | undefined {
-  return record && "stop" in record && record.stop === "needs_approval" ? record : undefined;
-}
-
-/** Whether the latest run has not come to its end, and is to be continued. */
-export function isCutShort({ record, outage }: Log): boolean {
-  return record !== undefined && (!("stop" in record) || outage !== undefined);
-}
-
-/** Whether the latest run has ended with an approval in hand. A follow-up would throw that away, so messages are held. */
-export function isBlocked(log: Log): boolean {
-  return log.record !== undefined && !isCutShort(log) && !waitingRun(log) && holdsApproval(reopened(log.record));
-}
-
-/** @param isAccountFailure Whether its last request failed for a bad key or an unpaid bill, which someone can put right. */
-export function isOutage(run: Run, isAccountFailure: boolean): boolean {
-  return !hasAnswer(run) && (isTransient(run) || (isAccountFailure && run.error !== undefined));
-}
+const HOUR_MS = 3_600_000;
 
 /** How much longer workers must leave the conversation to a caller of `desk.run`, who waits to answer its own message. */
 export function reservedForMs(log: Log): number {
@@ -36,39 +17,82 @@ export function reservedForMs(log: Log): number {
   return ends.reduce((longest, end) => Math.max(longest, end - Date.now()), 0);
 }
 
-/** What is to become of a new result. */
-export function nextFor(log: Log, run: Run, isAccountFailure: boolean): Entry["next"] {
+/** How many runs workers have begun in the last hour, leaving out those from before the conversation was revived. */
+export function runsInLastHour({ inbox, begun }: Log): number {
+  const { revivedAt = 0 } = assignmentsIn(inbox).findLast((each) => each.revivedAt !== undefined) ?? {};
+  return begun.filter(({ position, at }) => position >= revivedAt && at > Date.now() - HOUR_MS).length;
+}
+
+/**
+ * What is to become of a new result.
+ *
+ * @param isAccountFailure Whether its last request failed for a bad key or an unpaid bill, which someone can put right.
+ */
+export function fateOf(log: Log, run: Run, isAccountFailure: boolean): Entry["next"] {
   if (run.stop === "needs_approval") return hasNewQuestion(log, run) ? "report" : undefined;
+  const isOutage = !hasAnswer(run) && (isTransient(run) || (isAccountFailure && run.error !== undefined));
   // A deadline starts anew on resume, so the approval that it has cut short can still be used or settled.
-  const mayRecover = isOutage(run, isAccountFailure) || (run.stop === "deadline" && holdsApproval(reopened(run)));
-  const hasTimeLeft = Date.now() - (log.outage?.since ?? Date.now()) < GIVE_UP_AFTER_MS;
-  return mayRecover && hasTimeLeft ? "retry" : "report";
+  const mayRecover = isOutage || (run.stop === "deadline" && holdsApproval(reopened(run)));
+  return mayRecover && hasTimeLeft(log.outage?.since ?? Date.now()) ? "retry" : "report";
 }
 
-/** A run that waits again for calls that it had waited for already has nothing new to report. */
-function hasNewQuestion({ results }: Log, { pending = [] }: Run): boolean {
+/** A run that waits again only for answers that it had waited for already has nothing new to report. */
+function hasNewQuestion({ results }: Log, run: Run): boolean {
   const before = results.findLast(({ stored }) => Object(stored).stop === "needs_approval");
-  const known = new Set(before && resultOf(before).pending?.map(({ id }) => id));
-  return pending.some(({ id }) => !known.has(id));
+  const known = new Set(before && questionsIn(resultOf(before)));
+  return questionsIn(run).some((question) => !known.has(question));
 }
 
-export function retryDelay(retryMs: number, failures: number): number {
-  // The exponent is capped, because it would otherwise reach Infinity, and 0 times that is not a number.
-  return Math.min(retryMs * 2 ** Math.min(failures - 1, 64), Math.max(retryMs, LONGEST_RETRY_MS));
+/** A call that is put to a person a second time may keep its id, so the count is part of a question's name. */
+function questionsIn(record: Checkpoint): string[] {
+  return callStates(record).flatMap(({ key, status, question, child }) => {
+    if (status === "started" && child) return questionsIn(child);
+    return status === "waiting" ? `${key} ${question?.times}` : [];
+  });
 }
 
-/** The state and the due time to store. A conversation that still has work is `running`, and so `stalled` without a lease. */
-export function standingOf(log: Log, retryMs: number): Pick<ConversationEntry, "state" | "dueMs" | "received"> {
-  const isWaiting = waitingRun(log) !== undefined;
-  const blocked = isBlocked(log);
-  const hasWork = isCutShort(log) || (!isWaiting && !blocked && heldIn(log).length > 0);
-  const state = isWaiting ? "waiting" : hasWork || blocked ? "running" : "idle";
-  return { state, dueMs: dueIn(log, hasWork, retryMs), received: log.received };
+/**
+ * What is stored beside each entry. A conversation that still has work is `running`, and so `stalled` without a lease.
+ *
+ * @param writer The name of the desk that stores this, and its first wait after a failure.
+ */
+export function standingOf(
+  log: Log,
+  writer: { readonly name: string; readonly retryMs: number },
+  newFailure?: Failure,
+): Omit<ConversationEntry, "position" | "text"> {
+  const { assignee, received } = log;
+  const step = nextStep(log);
+  const workInMs = waitBefore(step, log, writer.retryMs);
+  const failure = newFailure ?? (workInMs !== undefined || step.kind === "failed" ? log.failure : undefined);
+  const dueFor = step.kind === "close" ? "" : step.kind === "report" ? step.agent : assignee;
+  const isOffered = dueFor === assignee && assignee !== writer.name && handoversIn(heldIn(log)).length > 0;
+  const about = { assignee, received, dueFor, isOffered, failure: serialiseFailure(failure) };
+  if (isGivenUp(failure)) return { ...about, state: "failed", dueMs: undefined };
+
+  const { kind } = nextRun(log);
+  const state = kind === "wait" ? "waiting" : kind === "idle" && !failure ? "idle" : "running";
+  if (failure?.retryAt) return { ...about, state, dueMs: Math.max(failure.retryAt - Date.now(), workInMs ?? 0) };
+  // Only an agent's worker can tell that the new assignee is an agent. Until one has, it counts among people's.
+  return { ...about, state, dueMs: workInMs ?? (isOffered ? 0 : undefined) };
 }
 
-function dueIn(log: Log, hasWork: boolean, retryMs: number): number | undefined {
-  const { failures, unreported, outage } = log;
-  const tries = Math.max(failures, outage?.count ?? 0);
-  if (unreported.length > 0) return failures > 0 ? retryDelay(retryMs, tries) : 0;
-  return hasWork ? Math.max(tries > 0 ? retryDelay(retryMs, tries) : 0, reservedForMs(log)) : undefined;
+/** Undefined if the step is nothing that a worker does. */
+function waitBefore(step: NextStep, log: Log, retryMs: number): number | undefined {
+  switch (step.kind) {
+    case "close":
+    case "report":
+      return 0;
+    case "start":
+    case "resume": {
+      const { outage, results } = log;
+      const retryAt = outage ? (results.at(-1)?.at ?? 0) + retryDelay(retryMs, outage.count) : 0;
+      return Math.max(retryAt - Date.now(), reservedForMs(log));
+    }
+    case "wait":
+    case "blocked":
+    case "idle":
+    case "failed":
+      return undefined;
+  }
 }

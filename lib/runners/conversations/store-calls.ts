@@ -22,6 +22,10 @@ export async function fromStore<T>(id: string | undefined, call: () => Promise<T
   }
 }
 
+export function notFound(id: string): Misuse {
+  return new Misuse(`There is no conversation ${JSON.stringify(id)}.`, { code: "not_found" });
+}
+
 /** For a call that is safe to repeat. */
 export async function withRetries<T>(call: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   for (let tries = 0; ; tries++) {

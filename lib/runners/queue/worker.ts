@@ -1,6 +1,6 @@
 import { UnrecoverableError, WaitingError, Worker } from "bullmq";
 import { definitionOf } from "../../core/agent/agent.js";
-import { assertContext, type Definition } from "../../core/agent/definition.js";
+import { assertContext, type Definition, workerLimits } from "../../core/agent/definition.js";
 import { resume } from "../../core/agent/resume.js";
 import { start } from "../../core/agent/start.js";
 import { toTask } from "../../core/agent/task.js";
@@ -145,7 +145,7 @@ async function runJob(self: WorkerContext, job: RunJob): Promise<Run | undefined
   };
   const context =
     typeof options.context === "function" ? await options.context({ id, input, labels }) : options.context;
-  const common = { signal, context, client: options.client };
+  const common = { signal, context, client: options.client, limits: workerLimits(definition, options.client) };
   const run = state
     ? await resume(definition, state, { ...common, ...order }, { driver })
     : await start(definition, toTask(definition, input), { ...common, id, labels }, { driver });

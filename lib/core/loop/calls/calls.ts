@@ -117,6 +117,7 @@ async function runGroup(session: Session, group: readonly (ReadyCall | SettledCa
     for (const call of group) if (call.action === "run") keepApprovedValues(session, call);
     state.startCalls(ids);
     await checkpointer.save();
+    if (settings.driver?.guard?.mayInvoke() === false) halting.suspend();
     if (halting.isSuspended) return false;
   }
   // A failed checkpoint ends the run, but only once the calls that are underway have their results.

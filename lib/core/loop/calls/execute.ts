@@ -52,6 +52,7 @@ export function execute(link: ParentLink, ready: ReadyCall): Promise<CallOutcome
 async function runForModel(session: Session, ready: ReadyCall, about: ToolContext): Promise<CallOutcome | undefined> {
   const { use, tool } = ready;
   const ran = await session.settings.aroundCall(use, tool.child !== undefined, () => runTool(session, ready, about));
+  if (!tool.child) session.settings.driver?.guard?.onReturned(use.name);
   if (!ran) return undefined;
   const { call, returned } = ran;
   const reader = call.ok ? tool : { ...tool, toModel: undefined };

@@ -236,7 +236,7 @@ function handOver(session: Session, index: number, ending: Ending, withdrawn?: W
 
 /** A customer cannot be asked to send a mail again, so it is answered without an attachment that the API refuses. */
 function dropAttachment({ state, settings }: Session, { failure }: Setback): Recovery | undefined {
-  if (!settings.isMail || !failure || !ABOUT_CONTENT.includes(failure.kind)) return undefined;
+  if (!settings.inbox || !failure || !ABOUT_CONTENT.includes(failure.kind)) return undefined;
   return replaceMessages(state, withoutAttachment(state.current, failure.error.message, failure.media));
 }
 

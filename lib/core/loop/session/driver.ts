@@ -13,6 +13,17 @@ export interface Driver {
   mayStartCalls(): boolean;
   /** Stores a checkpoint. `false` says that it could not, and suspends the run. */
   save(checkpoint: Checkpoint): boolean | Promise<boolean>;
+  /** Set if the run can be taken away from this process. It holds for child agents too. */
+  readonly guard?: Guard | undefined;
+}
+
+export interface Guard {
+  /** Asked at the last moment before a tool is invoked. `false` suspends the run. */
+  mayInvoke(): boolean;
+  /** Halts the run if its lease has run out. A process that was frozen goes on with its work before any timer fires. */
+  checkClock(): void;
+  /** Hears that a tool has returned or thrown, also if the run has ended since. */
+  onReturned(tool: string): void;
 }
 
 export interface PendingRequest extends Pick<ModelRequest, "body" | "costOf"> {
@@ -35,5 +46,6 @@ export function childDriver(parent: Driver | undefined): Driver {
     send: (request) => (parent ? parent.send(request) : request.send()),
     mayStartCalls: () => true,
     save: () => true,
+    guard: parent?.guard,
   };
 }

@@ -2,12 +2,12 @@ import { deepEqual } from "../../base/json.js";
 import { blocksOf, type ToolUse, toolResults, usesOf } from "../../record/content.js";
 import type { Ending, Message, Turn } from "../../record/run.js";
 import { knownCostOf, totalTokens } from "../../record/usage.js";
-import type { Session } from "./session.js";
+import type { Launch } from "./session.js";
 
 const LONGEST_CYCLE = 4;
 
 /** The limit, if any, that forbids the next request. Limits read only the state, so they hold across a resume. */
-export function checkLimits(session: Session): Ending | undefined {
+export function checkLimits(session: Launch): Ending | undefined {
   const { limits } = session.settings;
   const { turns, progress } = session.state.current;
   const { finalCall, rejections } = progress;
@@ -21,25 +21,25 @@ export function checkLimits(session: Session): Ending | undefined {
 }
 
 /** Whether the run's steps and budgets allow another request, to this model or to another. */
-export function mayAskAgain(session: Session): boolean {
+export function mayAskAgain(session: Launch): boolean {
   return hasStepLeft(session) && !checkBudgets(session);
 }
 
 /** The final call and summaries are exempt, or turning them on could cost a run its answer. */
-function hasStepLeft({ state, settings: { limits } }: Session): boolean {
+function hasStepLeft({ state, settings: { limits } }: Launch): boolean {
   const { turns, progress } = state.current;
   if (progress.finalCall || turns.length < limits.steps) return true;
   return turns.filter(({ summary, sample }) => !summary && !sample).length < limits.steps;
 }
 
-export function checkBudgets({ state, settings: { limits, parent } }: Session): Ending | undefined {
+export function checkBudgets({ state, settings: { limits, parent } }: Launch): Ending | undefined {
   if (totalTokens(state.current.usage) >= (limits.tokens ?? Infinity)) return { stop: "token_budget" };
   if (knownCostOf(state.current) >= (limits.costUsd ?? Infinity)) return { stop: "cost_budget" };
   return parent && checkBudgets(parent.session);
 }
 
 /** Whether the latest turns are one short cycle, `repeats` times over, that does more than poll. */
-function isStuck({ plan, state, settings }: Session): boolean {
+function isStuck({ plan, state, settings }: Launch): boolean {
   const { messages, progress } = state.current;
   const { repeats } = settings.limits;
   // Twice the turns of the longest cycle leave room for the summaries between them.

@@ -39,6 +39,7 @@ export class ParentLink implements Parent {
   /** Whether the child's checkpoints are part of the parent's. */
   storesChild = false;
   readonly #controller = new AbortController();
+  #signal: AbortSignal | undefined;
 
   /**
    * @param ownId The call's id in its own run.
@@ -62,7 +63,7 @@ export class ParentLink implements Parent {
   /** Gives the argument of the user's function its `signal`, and lets it be passed on as `parent`. */
   attachTo<Fields extends object>(fields: Fields): Fields & { readonly signal: AbortSignal } {
     // Node makes a signal when it is first read, which costs more than the rest of a call. Most are never read.
-    const getSignal = (): AbortSignal => this.#controller.signal;
+    const getSignal = (): AbortSignal => (this.#signal ??= guarded(this.#controller.signal, this.session));
     const linked = Object.assign(fields, { [LINK]: this });
     return Object.defineProperty(linked, "signal", { get: getSignal, enumerable: true }) as typeof linked & {
       signal: AbortSignal;
@@ -87,6 +88,19 @@ export class ParentLink implements Parent {
     this.hasSuspendedChild = true;
     this.session.halting.suspend();
   }
+}
+
+/** Makes a signal look at the clock whenever a tool asks whether it has aborted, if the run has a lease to lose. */
+function guarded(signal: AbortSignal, { settings: { driver } }: Session): AbortSignal {
+  const guard = driver?.guard;
+  if (!guard) return signal;
+  const checking = (name: "aborted" | "throwIfAborted"): PropertyDescriptor => ({
+    get(): unknown {
+      guard.checkClock();
+      return Reflect.get(AbortSignal.prototype, name, signal);
+    },
+  });
+  return Object.defineProperties(signal, { aborted: checking("aborted"), throwIfAborted: checking("throwIfAborted") });
 }
 
 /** The id by which the caller knows a call: the one in `pending`, and the one that its tool gets. */

@@ -31,10 +31,16 @@ export interface Settings extends Listening, CheckpointTargets {
   readonly parent: Parent | undefined;
   /** For a run of `conversations`, and for its child agents. */
   readonly conversationId?: string | undefined;
-  /** Set if the messages are a customer's mail, which is answered without an attachment that the API refuses. */
-  readonly isMail?: boolean | undefined;
-  /** Gives the messages that the user sent while the run was waiting, each once. They join it before its next request. */
-  readonly takeMessages?: (() => readonly Message[]) | undefined;
+  /** Set if the messages are a customer's mail, of which more may come while the run is at work. */
+  readonly inbox?: Inbox | undefined;
+}
+
+/** The messages that are to join a run before its next request. */
+export interface Inbox {
+  /** Finds out whether more have come. It never rejects. */
+  refresh(): Promise<void>;
+  /** Gives each message once. */
+  take(): readonly Message[];
 }
 
 /** The call of a tool or of `verify` that has started a child agent, as that child sees it. */

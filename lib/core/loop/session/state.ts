@@ -1,7 +1,7 @@
 // The one writer of a run's state. Everything else reads it, and asks for a change by name.
 
 import { withoutUndefined } from "../../base/json.js";
-import { calling, finishing } from "../../base/wording.js";
+import { calling, colleagues, finishing } from "../../base/wording.js";
 import type { Reply } from "../../model/provider.js";
 import {
   abandonedCall,
@@ -44,7 +44,14 @@ import { sendable, sendableNext } from "../../record/sendable.js";
 import { estimateTokens } from "../../record/size.js";
 import { toToolResult, withEditNote, withoutShown } from "../../record/tool-result.js";
 import { addUsage, knownCostOf } from "../../record/usage.js";
-import { type History, OUTVOTED, type Place, withAnswerRestored, withoutAnswer } from "../../record/withdrawal.js";
+import {
+  type History,
+  OUTVOTED,
+  type Place,
+  SUPERSEDED,
+  withAnswerRestored,
+  withoutAnswer,
+} from "../../record/withdrawal.js";
 import type { Repair } from "../../schema/standard.js";
 
 /** Entries are replaced and never changed, so that a checkpoint can share them. */
@@ -479,23 +486,37 @@ export class RunState {
     this.#callIds = new Set(toolUses(messages.flatMap(blocksOf)).map(({ id }) => id));
   }
 
-  /** Adds the messages that the user sent while the run was waiting. The last one is now the latest request. */
+  /** Adds the messages that have come while the run was waiting. The user's last one is now the latest request. */
   addHeldMessages(more: readonly Message[] = []): void {
     const { messages, progress } = this.#edit();
-    for (const message of [...(progress.held ?? []), ...more]) {
-      progress.followUp = messages.length;
+    const added = [...(progress.held ?? []), ...more];
+    for (const message of added) {
+      if (message.role === "user") progress.followUp = messages.length;
       this.#append(message);
     }
+    // A colleague's words stand in the assistant's turn, and the API answers only a user's.
+    if (added.at(-1)?.role === "assistant") this.#append({ role: "user", content: colleagues.goOn });
     progress.held = undefined;
   }
 
-  /** Gives up an answer that is on its way and that nobody has seen, because the model must first read a new message. */
-  dropUnseenAnswer(): void {
-    const { progress } = this.#edit();
-    if (callStates(this.#data).some(({ use }) => use.name !== this.#finishName)) return;
+  /**
+   * Takes back an answer that is on its way and that nobody has seen, and says whether there was one. It leaves the
+   * conversation, or the model would take it for one that the user has got.
+   */
+  dropUnseenAnswer(): boolean {
+    const { progress, turns } = this.#edit();
+    const calls = callStates(this.#data);
+    const isUntouched = calls.every(({ status, decision }) => status === "ready" && !decision);
+    const isFinish = isUntouched && calls.some(({ use }) => use.name === this.#finishName);
+    if (!isFinish && progress.open?.kind !== "text" && !progress.vote && !progress.finalCall) return false;
+
+    const turn = turns.findLastIndex(({ message }) => message !== undefined);
+    const { message: at, decision = "" } = turns[turn] ?? {};
     if (progress.open) this.annotateTurn({ decision: "defer" });
-    if (progress.open?.kind === "calls") this.abandonCalls();
+    if (at !== undefined && ["open", "finish", "final_call"].includes(decision))
+      this.#setHistory(withoutAnswer(this.#data, { at, turn }, SUPERSEDED));
     Object.assign(progress, { open: undefined, vote: undefined, finalCall: undefined });
+    return true;
   }
 
   remind(finishName: string): void {
