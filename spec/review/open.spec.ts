@@ -138,6 +138,21 @@ describe("rows that are asked twice", () => {
     expect(rows.filter((row) => row["payload.total"] === 0).length).toBeLessThanOrEqual(20);
   });
 
+  test.each([
+    ["guesses", (_, turn) => truthOf(`T${turn >> 1}`)],
+    ["gives the model's answer", (line) => line.run.payload.intent],
+  ])("name the reviewer who %s, and not their careful colleague", async (_, intentOf) => {
+    const lines = tickets(900, 2);
+    const { review } = await open(lines);
+    for (let turn = 0; !review.statement().includes("--drop-reviewer") && review.status().state !== "done"; turn++) {
+      const reviewer = ["Ann", "Bob"][turn % 2];
+      const answerTo = ({ id }, at) => (reviewer === "Ann" ? truthOf(id) : intentOf(lines[id.slice(1)], turn + at));
+      const rows = review.waiting(reviewer).slice(0, 10);
+      await review.decide(rows.map((row, at) => ({ id: row.id, payload: { intent: answerTo(row, at) }, reviewer })));
+    }
+    expect(review.statement()).toContain("--drop-reviewer Bob");
+  });
+
   test("show reviewers who often slip, and the statement says what to expect", async () => {
     const { review } = await open(tickets(1500, 4));
     let answers = 0;

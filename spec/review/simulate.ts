@@ -16,7 +16,8 @@ import { line } from "../support/results.ts";
 /** Lines of results from rows with `id`, `label` and the model's `answer`, and perhaps `text` and `confidence`. */
 export const toResults = (rows) =>
   rows.map(({ id, text, label, answer, confidence }) =>
-    line(id, { id, text: text ?? `Row ${id}`, label }, answer, {
+    line(id, { id, text: text ?? `Row ${id}` }, answer, {
+      label,
       run: { confidence, messages: [{ role: "user", content: text ?? "" }] },
     }),
   );
@@ -29,7 +30,7 @@ export function seeded(seed) {
   };
 }
 
-export const isRight = ({ row, run }) => row.label === run.payload;
+export const isRight = ({ label, run }) => label === run.payload;
 
 export const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 
@@ -41,7 +42,6 @@ export const slipping =
     random() < rate ? labels.filter((other) => other !== label)[Math.floor(random() * (labels.length - 1))] : label;
 export const afterSample = (reviewer) => (asked) => (asked.isAfterSample ? reviewer(asked) : asked.label);
 export const confirming = ({ answer }) => answer;
-export const guessing = ({ labels, random }) => labels[Math.floor(random() * labels.length)];
 
 /** The lines stay in memory, and their texts are compared once, since doing so for each draw would be most of the time. */
 function toJob(lines, path) {
@@ -64,15 +64,15 @@ function toJob(lines, path) {
  * Gives, for each seed, the answers that people gave as a share of the rows, the share that ended up right, and the statement.
  *
  * @param options.batch How many rows are decided before the next are fetched. By default it is a whole round, as in a sheet.
- * @param options.earlier Lines, labels and a plan of a review that comes first. `only` picks the rows that it decides.
+ * @param options.earlier Lines and a plan of a review that comes first. `only` picks the rows that it decides.
  */
 export async function simulate(lines, options) {
-  const { draws, batch = Infinity, reviewer = faultless, earlier, hasReport, labels: declared, ...plan } = options;
+  const { draws, batch = Infinity, reviewer = faultless, earlier, hasReport, ...plan } = options;
   const path = scratch()("results.jsonl");
-  const labelsIn = (some) => [...new Set(some.flatMap(({ row, run }) => [row.label, run.payload]))];
+  const labelsIn = (some) => [...new Set(some.flatMap(({ label, run }) => [label, run.payload]))];
   const stages = [...(earlier ? [earlier] : []), { lines, plan }].map((stage) => ({
     ...stage,
-    labels: declared ?? labelsIn(stage.lines),
+    labels: labelsIn(stage.lines),
     byId: new Map(stage.lines.map((one) => [one.id, one])),
     start: toJob(stage.lines, path),
   }));
@@ -87,16 +87,16 @@ export async function simulate(lines, options) {
         const isLast = only && review.stage !== "learning";
         const rows = open.waiting().slice(0, batch);
         const asked = rows.filter(({ id }) => !isLast || only(byId.get(id)));
-        const answerTo = ({ id, row }) =>
-          reviewer({ label: row.label, answer: byId.get(id).run.payload, labels, random, isAfterSample });
+        const answerTo = ({ id }) =>
+          reviewer({ label: byId.get(id).label, answer: byId.get(id).run.payload, labels, random, isAfterSample });
         await open.decide(asked.map((one) => ({ id: one.id, payload: answerTo(one), reviewer: "Ann" })));
         outcome.answers += asked.length / lines.length;
         outcome.rounds++;
         if (isLast) break;
       }
-      outcome.right = mean([...open.labels()].map(({ id, payload }) => payload === byId.get(id).row.label));
+      outcome.right = mean([...open.labels()].map(({ id, payload }) => payload === byId.get(id).label));
       outcome.statement = open.statement();
-      outcome.gold = hasReport && goldOf(review, lines);
+      outcome.gold = hasReport && !only && goldOf(review, lines);
     }
     outcomes.push(outcome);
     rmSync(path.replace(/jsonl$/, "decisions.jsonl"));

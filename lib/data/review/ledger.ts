@@ -45,6 +45,8 @@ export interface Course {
     readonly order: readonly string[];
     readonly places: Map<string, number>;
     readonly sample: Set<string>;
+    /** The rows that the order leaves out. Each has a person's answer, or needs one. */
+    readonly outside: readonly string[];
   };
   /** Set once the sample has been complete. `wrong` has each of its rows that was wrong then, or has been since. */
   cut?: { readonly index: number; readonly wrong: Set<string> } | undefined;
@@ -67,15 +69,22 @@ export class Ledger {
   readonly courses: Course[] = [];
   current: Course | undefined;
   readonly questions = new Map<string, Question>();
-  /** The decisions that count, oldest first. */
-  readonly votes = new Set<Vote>();
+  /** The rows that have a person's answer, and those that need one under any plan. The others' answers may stand. */
+  readonly decided = new Set<string>();
+  readonly needed = new Set<string>();
+  /** The questions that have had two independent answers. */
+  readonly paired = new Set<Question>();
   /** The questions that were picked to be asked twice, each with the number of first answers up to its own. */
   readonly picked = new Map<Question, number>();
   firstAnswers = 0;
   /** How many entries have been applied. */
   size = 0;
   #outdatedAt = -1;
+  #votes: Vote[] = [];
+  readonly #withdrawn = new Set<Vote>();
   readonly #shown = new Map<string, Shown>();
+  /** For each first twin, the later ones. */
+  readonly #later = new Map<string, string[]>();
 
   constructor(
     readonly results: Results,
@@ -83,7 +92,21 @@ export class Ledger {
     readonly by: readonly Field[],
     readonly twins: ReadonlyMap<string, string>,
     readonly tuples: readonly Field[] = [],
-  ) {}
+  ) {
+    for (const [id, { hasAnswer }] of results.entries) if (!hasAnswer) this.needed.add(id);
+    for (const [id, first] of twins) if (!this.#later.get(first)?.push(id)) this.#later.set(first, [id]);
+  }
+
+  /** The decisions that count, oldest first. */
+  get votes(): readonly Vote[] {
+    if (this.#withdrawn.size > 0) this.#votes = this.#votes.filter((vote) => !this.#withdrawn.has(vote));
+    this.#withdrawn.clear();
+    return this.#votes;
+  }
+
+  mayStand(id: string): boolean {
+    return !this.decided.has(id) && !this.needed.has(id);
+  }
 
   questionIdOf(id: string): string {
     return this.twins.get(id) ?? id;
@@ -139,7 +162,7 @@ export class Ledger {
         this.#adopt(entry, index);
         break;
       case "draw":
-        addDraw(this.courses[entry.plan], entry, index);
+        this.#addDraw(this.courses[entry.plan], entry, index);
         break;
       case "cut":
         addCut(this.courses[entry.plan], entry.wrong, index);
@@ -149,7 +172,7 @@ export class Ledger {
         break;
       case "undo": {
         const question = this.questionOf(entry.id);
-        const last = question?.history.findLast((vote) => reviewerOf(vote) === reviewerOf(entry));
+        const last = question?.history.findLast((vote) => vote.author === reviewerOf(entry));
         if (question) this.#remove(question, (vote) => vote === last);
         break;
       }
@@ -157,7 +180,7 @@ export class Ledger {
         this.#retire(this.questionOf(entry.id), () => true, "schema");
         break;
       case "drop":
-        this.#drop((vote) => reviewerOf(vote) === entry.reviewer);
+        this.#drop((vote) => vote.author === entry.reviewer);
         break;
       case "outdate":
         this.#outdatedAt = index;
@@ -166,6 +189,7 @@ export class Ledger {
           const carried = answer ? decisions.at(-1) : question.carried;
           this.#retire(question, () => true);
           question.carried = carried;
+          this.#update(question);
         }
     }
   }
@@ -185,7 +209,16 @@ export class Ledger {
     this.current = first ?? { plan: own, index, until: Infinity };
     this.current.until = Infinity;
     if (!first) this.courses.push(this.current);
-    if (draw) addDraw(this.current, draw, index);
+    if (draw) this.#addDraw(this.current, draw, index);
+  }
+
+  /** Two processes may draw at once, and then the first draw stands. */
+  #addDraw(course: Course | undefined, { order, sample }: Draw, index: number): void {
+    if (!course || course.draw) return;
+    const places = new Map<string, number>();
+    for (const id of order) places.set(id, places.size);
+    const outside = [...this.results.entries.keys()].filter((id) => !places.has(id));
+    course.draw = { index, order, sample: new Set(sample), places, outside };
   }
 
   #decide(decision: Decision, index: number): void {
@@ -193,12 +226,14 @@ export class Ledger {
     if (!this.results.entryOf(id)) return;
     const question = this.questionOf(id) ?? this.#open(this.questionIdOf(id));
     const isFirst = question.history.length === 0 && !isGold;
+    // The spread comes last, because V8 otherwise gives each vote its own layout, and a pass over them is far slower.
     const vote = {
-      ...decision,
       index,
+      author: reviewerOf(decision),
       key: answer && this.keyOf(answer.payload),
       isFirst,
       isEarly: !this.current?.draw,
+      ...decision,
     };
     if (!wasMadeOn(decision, this.shownOf(id))) question.lapse = "input";
     else if (answer && !areWithin(this.by, answer.fields)) question.lapse = "fields";
@@ -206,8 +241,8 @@ export class Ledger {
       question.retired.push(vote);
       if (answer) question.carried = vote;
     } else {
-      this.votes.add(vote);
-      this.#setHistory(question, [...question.history, vote]);
+      this.#votes.push(vote);
+      question.history.push(vote);
       if (
         isFirst &&
         answer &&
@@ -217,6 +252,7 @@ export class Ledger {
       )
         this.picked.set(question, this.firstAnswers);
     }
+    this.#update(question);
   }
 
   #drop(isHit: (vote: Vote) => boolean): void {
@@ -243,17 +279,24 @@ export class Ledger {
   }
 
   #remove(question: Question, isHit: (vote: Vote) => boolean): void {
-    for (const vote of question.history.filter(isHit)) this.votes.delete(vote);
-    this.#setHistory(
-      question,
-      question.history.filter((vote) => this.votes.has(vote)),
-    );
+    for (const vote of question.history.filter(isHit)) this.#withdrawn.add(vote);
+    question.history = question.history.filter((vote) => !isHit(vote));
+    this.#update(question);
   }
 
-  #setHistory(question: Question, history: Vote[]): void {
-    question.history = history;
-    question.outcome = outcomeOf(history);
+  /** Keeping the sets up to date spares each decision a pass over all rows. */
+  #update(question: Question): void {
+    question.outcome = outcomeOf(question.history);
     question.version = this.size;
+    if (question.outcome.pair) this.paired.add(question);
+    for (const id of [question.id, ...(this.#later.get(question.id) ?? [])]) {
+      const entry = this.results.entries.get(id);
+      this.decided.delete(id);
+      this.needed.delete(id);
+      if (!entry) continue;
+      if (question.outcome.answer) this.decided.add(id);
+      else if (question.outcome.kind !== "none" || !entry.hasAnswer || this.lapseOf(id)) this.needed.add(id);
+    }
   }
 }
 
@@ -271,12 +314,6 @@ function wasMadeOn(decision: Decision, { cells, files, startedAt }: Shown): bool
 function isTurnToRepeat(count: number): boolean {
   const block = Math.floor(count / REPEAT_EVERY);
   return REPEAT_EVERY - 1 - (count % REPEAT_EVERY) === Math.floor(scatter(block) * REPEAT_EVERY);
-}
-
-/** Two processes may draw at once, and then the first draw stands. */
-function addDraw(course: Course | undefined, { order, sample }: Draw, index: number): void {
-  if (course)
-    course.draw ??= { index, order, sample: new Set(sample), places: new Map(order.map((id, place) => [id, place])) };
 }
 
 function addCut(course: Course | undefined, wrong: readonly string[], index: number): void {

@@ -150,7 +150,7 @@ export function toOpenReview<P>(review: Review, schema: PayloadSchema): OpenRevi
           // A reviewer may change their own mind. Another reviewer's answer is a second opinion.
           return {
             ...decision,
-            overrules: !isRepeat && standing.every((vote) => reviewerOf(vote) === reviewerOf(decision)),
+            overrules: !isRepeat && standing.every((vote) => vote.author === reviewerOf(decision)),
           };
         }),
       );

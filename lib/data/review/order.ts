@@ -39,6 +39,9 @@ export class Order {
   readonly #neighbours: Int32Array;
   readonly #weights: Float32Array;
   readonly #width: number;
+  /** People's answers, as of this many entries of this ledger. */
+  readonly #given: Int32Array;
+  #known: { ledger: Ledger; size: number } | undefined;
 
   /** This reads and compares every row's text, which is most of the time that a review takes. */
   constructor(ledger: Ledger, confidence: string | undefined, onProgress?: OnProgress) {
@@ -47,6 +50,7 @@ export class Order {
     this.#ids = [...results.entries.keys()];
     this.#places = new Map(this.#ids.map((id, place) => [id, place]));
     this.#answers = new Int32Array(rows);
+    this.#given = new Int32Array(rows);
     this.#width = Math.min(Math.max(Math.floor(NEIGHBOURS_IN_ALL / rows), MAX_NEIGHBOURS / 10), MAX_NEIGHBOURS);
     this.#neighbours = new Int32Array(rows * this.#width);
     this.#weights = new Float32Array(rows * this.#width);
@@ -63,26 +67,33 @@ export class Order {
     this.#confidences = ranksOf(confidences);
   }
 
-  /** The `count` least safe of these rows, the least safe first. */
-  leastSafe(ledger: Ledger, ids: readonly string[], count: number): string[] {
-    const safety = this.#score(ledger);
-    const scores = Float64Array.from(ids, (id) => safety[this.#places.get(id) ?? 0] ?? 0);
+  /**
+   * The `count` least safe of the rows whose answers may stand, the least safe first.
+   *
+   * @param except Rows to leave out. It must hold the later twins of decided rows.
+   */
+  leastSafe(ledger: Ledger, count: number, except: Iterable<string>): string[] {
+    const scores = this.#score(ledger);
+    for (const ids of [ledger.needed, except]) for (const id of ids) scores[this.#places.get(id) ?? NONE] = Infinity;
     // Sorting bare numbers is quick, and leaves only the chosen rows to be sorted with their ids.
-    const limit = scores.toSorted()[count - 1] ?? Infinity;
-    const chosen = [...ids.keys()].filter((at) => (scores[at] ?? 0) <= limit);
-    return chosen
-      .sort((a, b) => (scores[a] ?? 0) - (scores[b] ?? 0))
-      .slice(0, count)
-      .map((at) => ids[at] ?? "");
+    const limit = Math.min(scores.toSorted()[count - 1] ?? Infinity, Number.MAX_VALUE);
+    const chosen: number[] = [];
+    for (let place = 0; place < scores.length; place++) if ((scores[place] ?? 0) <= limit) chosen.push(place);
+    chosen.sort((a, b) => (scores[a] ?? 0) - (scores[b] ?? 0));
+    return chosen.slice(0, count).map((place) => this.#ids[place] ?? "");
   }
 
   #score(ledger: Ledger): Float64Array {
-    const given = new Int32Array(this.#ids.length).fill(NONE);
-    for (const { id, outcome } of ledger.questions.values())
-      if (outcome.answer) given[this.#places.get(id) ?? NONE] = this.#numberOf(outcome.decisions[0]?.key);
+    const given = this.#given;
+    const since = this.#known?.ledger === ledger ? this.#known.size : 0;
+    if (since === 0) given.fill(NONE);
+    this.#known = { ledger, size: ledger.size };
+    for (const { id, outcome, version } of ledger.questions.values())
+      if (version > since)
+        given[this.#places.get(id) ?? NONE] = outcome.answer ? this.#numberOf(outcome.decisions[0]?.key) : NONE;
     const byAnswer = this.#scoreAnswers(given);
     return this.#confidences.map((confidence, place) => {
-      if (given[place] !== NONE) return 0;
+      if (given[place] !== NONE) return Infinity;
       const answer = this.#answers[place] ?? NONE;
       const evidence = this.#scoreNeighbours(place, given) + (byAnswer[answer] ?? 0);
       // The last term breaks ties without favouring the start of the file.
@@ -146,12 +157,11 @@ export class Order {
 
 /** Of a large file, the decided rows make up to half, since they teach the most. */
 function chooseCompared(ledger: Ledger, ids: string[]): string[] {
-  const scattered = ids
-    .map((id, place) => ({ id, rank: scatter(place) }))
-    .filter(({ id }) => !ledger.twins.has(id) && ledger.results.entries.get(id)?.hasAnswer)
-    .sort((a, b) => a.rank - b.rank)
-    .map(({ id }) => id);
-  const decided = scattered.filter((id) => ledger.outcomeOf(id).answer).slice(0, MAX_COMPARED / 2);
+  const scattered = [...ids.keys()]
+    .sort((a, b) => scatter(a) - scatter(b))
+    .map((place) => ids[place] ?? "")
+    .filter((id) => !ledger.twins.has(id) && ledger.results.entries.get(id)?.hasAnswer);
+  const decided = scattered.filter((id) => ledger.decided.has(id)).slice(0, MAX_COMPARED / 2);
   return [...new Set([...decided, ...scattered.slice(0, MAX_COMPARED)])].slice(0, MAX_COMPARED);
 }
 

@@ -7,6 +7,8 @@ import type { Answer, Decision } from "./log.js";
 export interface Vote extends Decision {
   /** Its place among the log's entries. */
   readonly index: number;
+  /** What `reviewerOf` gives for it. */
+  readonly author: string;
   /** Answers that agree on the fields that must be right have the same key. It is absent if the reviewer was unsure. */
   readonly key: string | undefined;
   /** Whether it is a reviewer's first look at a row that nobody had decided. */
@@ -37,8 +39,8 @@ export function reviewerOf({ reviewer, sheet }: Pick<Decision, "reviewer" | "she
 }
 
 /** Two files without names may come from one person. */
-export function areTwoPeople(a: Decision, b: Decision): boolean {
-  return a.reviewer !== undefined && b.reviewer !== undefined && reviewerOf(a) !== reviewerOf(b);
+export function areTwoPeople(a: Vote, b: Vote): boolean {
+  return a.reviewer !== undefined && b.reviewer !== undefined && a.author !== b.author;
 }
 
 /** A later decision replaces an earlier one that has the same slot. */

@@ -34,35 +34,26 @@ export function progressOf(ledger: Ledger, course: Course): Progress {
   return course.draw ? afterDraw(ledger, course, course.draw) : beforeDraw(ledger, course);
 }
 
-/** Whether the row's answer could stand without a person. */
-export function mayStand(ledger: Ledger, id: string): boolean {
-  const isUntouched = ledger.outcomeOf(id).kind === "none" && !ledger.lapseOf(id);
-  return isUntouched && ledger.results.entries.get(id)?.hasAnswer === true;
+/** The rows that the order would hold if it were frozen now. */
+export function poolOf(ledger: Ledger, course: Course): string[] {
+  const needed = neededBeforeDraw(ledger, course);
+  return [...ledger.results.entries.keys()].filter((id) => !ledger.decided.has(id) && !needed.has(id));
 }
 
-/** The rows that the order would hold if it were frozen now. */
-export function poolOf(ledger: Ledger, { plan }: Course): string[] {
-  const ids = [...ledger.results.entries.keys()];
-  if (isMeasure(plan)) return ids.filter((id) => !ledger.outcomeOf(id).answer);
-  const doubtful = new Set(plan.doubtful);
-  return ids.filter((id) => mayStand(ledger, id) && !doubtful.has(id));
+/** The undecided rows that stay out of the order. A measurement samples failed runs like any others. */
+function neededBeforeDraw({ needed, decided }: Ledger, { plan }: Course): Set<string> {
+  return new Set(isMeasure(plan) ? [] : [...needed, ...(plan.doubtful ?? []).filter((id) => !decided.has(id))]);
 }
 
 function beforeDraw(ledger: Ledger, course: Course): Progress {
   const { plan } = course;
   const rows = ledger.results.entries.size;
-  const doubtful = new Set(plan.doubtful);
-  const needed: string[] = [];
-  let [pool, questions] = [0, 0];
-  for (const id of ledger.results.entries.keys()) {
-    if (ledger.outcomeOf(id).answer) continue;
-    if (!isMeasure(plan) && (!mayStand(ledger, id) || doubtful.has(id))) needed.push(id);
-    else {
-      pool++;
-      if (!ledger.twins.has(id)) questions++;
-    }
-  }
-  const { open, unsure } = toQuestions(ledger, needed);
+  const needed = neededBeforeDraw(ledger, course);
+  const decided = ledger.decided.size;
+  const pool = rows - decided - needed.size;
+  const isInPool = (id: string): boolean => ledger.results.entries.has(id) && ledger.mayStand(id) && !needed.has(id);
+  const questions = pool - [...ledger.twins.keys()].filter(isInPool).length;
+  const { open, unsure } = toQuestions(ledger, [...needed]);
   const errors = errorsAllowed(rows, plan.accuracy);
   const usual = isMeasure(plan)
     ? Math.max(5 * Math.sqrt(rows), SMALLEST_MEASURE)
@@ -70,7 +61,7 @@ function beforeDraw(ledger: Ledger, course: Course): Progress {
   const toDraw = Math.min(plan.sampleSize ?? Math.ceil(usual), pool);
 
   const window = Math.ceil(2 * Math.sqrt(rows));
-  const early = [...ledger.votes].filter(({ isFirst, isEarly }) => isFirst && isEarly);
+  const early = ledger.votes.filter(({ isFirst, isEarly }) => isFirst && isEarly);
   const wrongShareAt = (end: number): number =>
     early.slice(Math.max(end - window, 0), end).filter(({ id }) => !ledger.isRight(id)).length / window;
   const isBlank = open.some((id) => ledger.outcomeOf(id).kind === "none");
@@ -86,34 +77,24 @@ function beforeDraw(ledger: Ledger, course: Course): Progress {
     roundEnd += Math.ceil(Math.min(growth * (roundEnd - start), Math.max(LARGEST_ROUND * rows, 2 * window)));
   }
   const picks = Math.max(Math.min(roundEnd - early.length - open.length, questions, pool - errors), 0);
-  const decided = rows - pool - needed.length;
   return { stage: "learning", open, unsure, picks, toDraw, isStageOver, cut: 0, decided, standing: 0 };
 }
 
-function afterDraw(ledger: Ledger, course: Course, { order, sample, places }: NonNullable<Course["draw"]>): Progress {
+function afterDraw(ledger: Ledger, course: Course, { order, sample, outside }: NonNullable<Course["draw"]>): Progress {
+  const isUndecided = (id: string): boolean => !ledger.decided.has(id);
   // A sampled row without an answer counts as wrong. An answer can then only move the cut down.
   const cut = cutOf(ledger, course, (id) => !ledger.isRight(id));
-  const needed: string[] = [];
-  let standing = 0;
-  for (const id of ledger.results.entries.keys()) if (!places.has(id) && !ledger.outcomeOf(id).answer) needed.push(id);
+  const inSample = [...sample].filter(isUndecided);
   // The rows that the order left out need a person whatever the sample shows, so they need not wait for it.
-  const withSample = toQuestions(ledger, [...[...sample].filter((id) => !ledger.outcomeOf(id).answer), ...needed]);
-  for (let place = order.length - 1; place >= 0; place--) {
-    const id = order[place] ?? "";
-    if (place < cut && !sample.has(id) && mayStand(ledger, id)) standing++;
-    else if (!ledger.outcomeOf(id).answer) needed.push(id);
-  }
-  const decided = ledger.results.entries.size - standing - needed.length;
-
-  const inSample = toQuestions(
-    ledger,
-    [...sample].filter((id) => !ledger.outcomeOf(id).answer),
-  );
-  const isStageOver = inSample.open.length === 0;
+  const first = [...inSample, ...outside.filter(isUndecided)];
+  const needed = new Set([...first, ...ledger.needed, ...order.slice(cut).reverse().filter(isUndecided)]);
+  const decided = ledger.decided.size;
+  const standing = ledger.results.entries.size - decided - needed.size;
+  const isStageOver = toQuestions(ledger, inSample).open.length === 0;
   const counts = { picks: 0, toDraw: 0, isStageOver, cut, decided, standing };
-  if (isMeasure(course.plan)) return { stage: "sample", ...withSample, unsure: [], ...counts };
-  if (!isStageOver && !course.cut) return { stage: "sample", ...withSample, ...counts };
-  return { stage: "cut", ...toQuestions(ledger, [...inSample.open, ...needed]), ...counts };
+  if (isMeasure(course.plan)) return { stage: "sample", ...toQuestions(ledger, first), unsure: [], ...counts };
+  if (!isStageOver && !course.cut) return { stage: "sample", ...toQuestions(ledger, first), ...counts };
+  return { stage: "cut", ...toQuestions(ledger, [...needed]), ...counts };
 }
 
 /** A row that has been wrong at any time since the sample was complete stays wrong, whatever `isWrong` says now. */
@@ -126,7 +107,8 @@ export function cutOf(ledger: Ledger, { plan, draw, cut }: Course, isWrong: (id:
 }
 
 function toQuestions(ledger: Ledger, ids: string[]): Pick<Progress, "open" | "unsure"> {
-  const questions = [...new Set(ids.map((id) => ledger.questionIdOf(id)))];
-  const isUnsure = (id: string): boolean => ledger.outcomeOf(id).kind === "unsure";
-  return { open: questions.filter((id) => !isUnsure(id)), unsure: questions.filter(isUnsure) };
+  const questions = ledger.twins.size > 0 ? [...new Set(ids.map((id) => ledger.questionIdOf(id)))] : ids;
+  const unsure = questions.filter((id) => ledger.questions.get(id)?.outcome.kind === "unsure");
+  const apart = new Set(unsure);
+  return { open: questions.filter((id) => !apart.has(id)), unsure };
 }

@@ -7,8 +7,10 @@ import { reviewerOf, type Vote } from "./outcome.js";
 const LEAST_DELAY = 10;
 /** The repeats of the last round need a round of their own. That is worth it only if they are this share of all. */
 const WORTH_A_ROUND = 0.25;
-/** The sample and the last round each hold this many rows on which a person had corrected the model. */
+/** The last round holds this many rows on which a person had corrected the model. So does a sample that is not blind. */
 const CHECKS = 4;
+/** They are looked for among this many of the earliest corrections. */
+const CANDIDATES = 1000;
 
 export interface Repeats {
   readonly now: string[];
@@ -19,16 +21,17 @@ export interface Repeats {
 /** @param hasOthers Whether any other row waits. */
 export function repeatsOf(ledger: Ledger, course: Course, hasOthers: boolean, reviewer: string | undefined): Repeats {
   if (course.plan.isLegacy) return { now: [], last: [] };
-  const isOwn = (vote: Vote): boolean => reviewer !== undefined && reviewerOf(vote) === reviewerOf({ reviewer });
+  const author = reviewer && reviewerOf({ reviewer });
+  const isOwn = (vote: Vote): boolean => vote.author === author;
   const isOwnRow = (id: string): boolean => ledger.outcomeOf(id).decisions.some(isOwn);
-  const votes = [...ledger.votes];
+  const { votes } = ledger;
   const hasColleague = votes.some((vote) => vote.reviewer !== undefined && !vote.isGold && !isOwn(vote));
   const due = dueOf(ledger, course, hasOthers);
   const now = due.filter((id) => !(hasColleague && isOwnRow(id)));
   const last = due.filter((id) => hasColleague && isOwnRow(id));
 
   // Only a row that the model has wrong can show that someone confirms without reading.
-  const start = (course.cut ?? course.draw)?.index;
+  const start = (course.cut ?? (course.plan.isBlind ? undefined : course.draw))?.index;
   if (start === undefined || !hasOthers) return { now, last };
   const asked = votes.filter((vote) => vote.index > start && vote.isRepeat && (reviewer === undefined || isOwn(vote)));
   const missing =
@@ -38,6 +41,7 @@ export function repeatsOf(ledger: Ledger, course: Course, hasOthers: boolean, re
   if (missing <= 0) return { now, last };
   const corrected = votes
     .filter(({ isFirst, confirms, index }) => isFirst && confirms === false && index < start)
+    .slice(0, CANDIDATES)
     .map(({ id }) => ledger.questionIdOf(id))
     .filter((id) => !ledger.isPicked(id) && canRepeat(ledger, id) && !ledger.isRight(id));
   const checks = [...corrected.filter((id) => !isOwnRow(id)), ...corrected.filter(isOwnRow)].slice(0, missing);
@@ -52,6 +56,7 @@ function dueOf(ledger: Ledger, { cut }: Course, hasOthers: boolean): string[] {
   const isDue = ([question, count]: [Question, number]): boolean =>
     hasOthers ? ledger.firstAnswers - count >= LEAST_DELAY : keepsLate || !isLate(question);
   return picked
+    .filter(([{ outcome }]) => !outcome.pair)
     .filter(isDue)
     .map(([{ id }]) => id)
     .filter((id) => canRepeat(ledger, id));

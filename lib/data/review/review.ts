@@ -8,7 +8,7 @@ import { type Course, LAPSES, Ledger, refuseId } from "./ledger.js";
 import { type Answer, type Decision, isMeasure, Log, type LogEntry, type Plan } from "./log.js";
 import { type OnProgress, Order } from "./order.js";
 import { type Outcome, reviewerOf, type Vote } from "./outcome.js";
-import { mayStand, type Progress, poolOf, progressOf } from "./progress.js";
+import { type Progress, poolOf, progressOf } from "./progress.js";
 import { mixIn, type Repeats, repeatsOf } from "./repeats.js";
 import { findSuspect } from "./reviewers.js";
 import { isPlanFor, type Rows, surveyRows } from "./rows.js";
@@ -58,6 +58,7 @@ export class Review {
   order: Order | undefined;
   #rows: Rows | undefined;
   #progress: Progress | undefined;
+  #status: Status | undefined;
 
   constructor(readonly results: Results) {
     this.log = new Log(results.path);
@@ -70,6 +71,7 @@ export class Review {
     const entries = this.log.readNew();
     if (entries.length === 0) return;
     this.#progress = undefined;
+    this.#status = undefined;
     if (!entries.some(({ type }) => type === "plan") && this.ledger.size > 0) {
       for (const entry of entries) this.ledger.apply(entry);
       return;
@@ -133,6 +135,11 @@ export class Review {
   }
 
   status(): Status {
+    this.#status ??= this.#toStatus();
+    return { ...this.#status };
+  }
+
+  #toStatus(): Status {
     const { stage, open, unsure, picks, decided, standing } = this.progress;
     const rows = this.results.entries.size;
     const waiting = open.length + picks + unsure.length + this.#repeats().now.length;
@@ -149,17 +156,11 @@ export class Review {
   waiting(reviewer?: string): readonly string[] {
     const { open, unsure, picks } = this.progress;
     const count = reviewer !== undefined && this.stage === "learning" ? Math.max(picks, LOOKAHEAD) : picks;
-    const pool = count > 0 ? poolOf(this.ledger, this.course).filter((id) => !this.ledger.twins.has(id)) : [];
-    const chosen = count > 0 ? this.#leastSafe(pool, count) : [];
+    const chosen = count > 0 ? this.#leastSafe(count, [...open, ...this.ledger.twins.keys()]) : [];
     const { now, last } = this.#repeats(reviewer);
-    const isOffered = (id: string): boolean =>
-      reviewer === undefined ||
-      !this.outcomeOf(id).decisions.some((vote) => reviewerOf(vote) === reviewerOf({ reviewer }));
-    return [
-      ...mixIn([...new Set([...open, ...chosen])], now, this.ledger.votes.size),
-      ...unsure.filter(isOffered),
-      ...last,
-    ];
+    const author = reviewer && reviewerOf({ reviewer });
+    const isOffered = (id: string): boolean => !this.outcomeOf(id).decisions.some((vote) => vote.author === author);
+    return [...mixIn([...open, ...chosen], now, this.ledger.votes.length), ...unsure.filter(isOffered), ...last];
   }
 
   /** Whether the row is decided, and waits to be asked for a second time. */
@@ -173,9 +174,9 @@ export class Review {
     return repeatsOf(this.ledger, this.course, this.progress.open.length + this.progress.picks > 0, reviewer);
   }
 
-  #leastSafe(ids: readonly string[], count: number): string[] {
+  #leastSafe(count: number, except: readonly string[]): string[] {
     this.order ??= new Order(this.ledger, this.plan.confidence, this.onProgress);
-    return this.order.leastSafe(this.ledger, ids, count);
+    return this.order.leastSafe(this.ledger, count, except);
   }
 
   lineOf(id: string): ResultLine {
@@ -211,7 +212,7 @@ export class Review {
   /** If the results have changed since the plan, it is unknown which of the model's answers can stand. */
   sourceOf(id: string): Source {
     if (this.outcomeOf(id).answer) return "person";
-    return mayStand(this.ledger, id) && (!this.lastPlan || this.#isAboveCut(id)) ? "model" : "open";
+    return this.ledger.mayStand(id) && (!this.lastPlan || this.#isAboveCut(id)) ? "model" : "open";
   }
 
   #isAboveCut(id: string): boolean {
@@ -231,7 +232,8 @@ export class Review {
   }
 
   decidedBy(reviewer: string): string[] {
-    const own = [...this.ledger.votes].filter((vote) => reviewerOf(vote) === reviewerOf({ reviewer }));
+    const author = reviewerOf({ reviewer });
+    const own = this.ledger.votes.filter((vote) => vote.author === author);
     return [...new Set(own.map(({ id }) => id).reverse())].filter((id) => this.results.entries.has(id)).reverse();
   }
 
@@ -251,7 +253,7 @@ export class Review {
     const { id, answer } = decision;
     const { answer: standing, round, decisions } = this.outcomeOf(id);
     const isStale = version !== undefined && version !== this.versionOf(id);
-    const isOwn = (vote: Vote): boolean => reviewerOf(vote) === reviewerOf(decision);
+    const isOwn = (vote: Vote): boolean => vote.author === reviewerOf(decision);
     if (standing && (isStale || overrules)) {
       const isSame = answer && agreeOn([...answer.fields, ...standing.fields], answer.payload, standing.payload);
       // One reviewer's doubt does not take away another's answer.
@@ -266,7 +268,7 @@ export class Review {
   }
 
   #lastVote(decision: NewDecision): Vote | undefined {
-    return this.historyOf(decision.id).findLast((vote) => reviewerOf(vote) === reviewerOf(decision));
+    return this.historyOf(decision.id).findLast((vote) => vote.author === reviewerOf(decision));
   }
 
   /** Stores decisions, which are on the disk when this returns. Call `advance` after the last of them. */
@@ -285,7 +287,7 @@ export class Review {
   undo(vote: Vote): boolean {
     this.refresh();
     const isLast = this.#lastVote(vote)?.index === vote.index;
-    if (isLast) this.append([{ type: "undo", id: vote.id, reviewer: reviewerOf(vote) }]);
+    if (isLast) this.append([{ type: "undo", id: vote.id, reviewer: vote.author }]);
     return isLast;
   }
 
@@ -296,7 +298,9 @@ export class Review {
       const pool = poolOf(this.ledger, this.course);
       const { toDraw } = this.progress;
       const needsOrder = pool.length - toDraw > errorsAllowed(this.results.entries.size, this.plan.accuracy);
-      const order = needsOrder ? this.#leastSafe(pool, pool.length).reverse() : pool;
+      const order = needsOrder
+        ? this.#leastSafe(pool.length, [...this.ledger.decided, ...(this.plan.doubtful ?? [])]).reverse()
+        : pool;
       // The seed includes the results and the number of reviewed rows. An earlier sample is no longer a random one once
       // the agent has been tuned to it, or people have decided only its easy rows.
       const sample = drawSample(pool, toDraw, [this.plan.seed, this.plan.results, this.ledger.questions.size]);

@@ -1,7 +1,7 @@
 // What the rows that were asked twice show about the reviewers. The thresholds were chosen by simulation.
 
 import type { Course, Ledger } from "./ledger.js";
-import { areTwoPeople, reviewerOf, type Vote } from "./outcome.js";
+import { areTwoPeople, NO_OUTCOME, type Outcome, type Vote } from "./outcome.js";
 import type { Progress } from "./progress.js";
 
 export interface Suspect {
@@ -12,14 +12,15 @@ export interface Suspect {
 
 type Pair = readonly [Vote, Vote];
 
-/** A reviewer who confirms this many rows in a row, and among them this many that another answer corrects, is not reading. */
-const LONG_RUN = 12;
+/** A reviewer who confirms this many rows that another answer corrects, and corrects none meanwhile, is not reading. */
 const MOST_MISSES = 4;
+/** Under a blind plan, slips are the likelier cause of that, unless it happens in a run of this many new rows. */
+const LONG_RUN = 12;
 /** Nor is one whose disagreements, over some stretch, outnumber their agreements by this many. */
 const MOST_DISAGREEMENTS = 8;
 
-export function pairsOf({ questions }: Ledger): Pair[] {
-  return [...questions.values()].flatMap(({ outcome: { pair } }) => (pair ? [pair] : []));
+export function pairsOf({ paired }: Ledger): Pair[] {
+  return [...paired].flatMap(({ outcome: { pair } }) => (pair ? [pair] : []));
 }
 
 export function agrees([first, second]: Pair): boolean {
@@ -28,44 +29,49 @@ export function agrees([first, second]: Pair): boolean {
 
 /** Only a disagreement counts against anyone, so a reviewer who makes no mistake is never a suspect on their own. */
 export function findSuspect(ledger: Ledger): Suspect | undefined {
-  const tallies = new Map<
-    string,
-    { name: string; run: number; misses: number; lead: number; differs: boolean; all: number; confirmed: number }
-  >();
+  const byReviewer = new Map<string, Vote[]>();
   for (const vote of ledger.votes) {
     if (vote.confirms === undefined || vote.isGold) continue;
-    const name = vote.reviewer ?? reviewerOf(vote);
-    const tally = tallies.get(reviewerOf(vote)) ?? {
-      name,
-      run: 0,
-      misses: 0,
-      lead: 0,
-      differs: false,
-      all: 0,
-      confirmed: 0,
-    };
-    tallies.set(reviewerOf(vote), tally);
-    const { pair, answer, decisions } = ledger.outcomeOf(vote.id);
-    const isUpheld =
-      answer !== undefined &&
-      decisions.some((other) => other.round > 0 && other.key === vote.key && areTwoPeople(vote, other));
-    const isContested = pair?.includes(vote) === true && !agrees(pair) && !isUpheld;
-
-    tally.all++;
-    if (vote.confirms) tally.confirmed++;
-    tally.run = vote.confirms ? tally.run + Number(vote.isFirst) : 0;
-    tally.misses = vote.confirms ? tally.misses + Number(isContested) : 0;
-    if (tally.run >= LONG_RUN && tally.misses >= MOST_MISSES) return { name, fault: "confirms" };
-    // A reviewer who gave both answers of a pair has it counted once.
-    const isCounted = pair?.[1] === vote || (pair?.[0] === vote && reviewerOf(pair[1]) !== reviewerOf(vote));
-    if (isCounted) tally.lead = Math.max(tally.lead + (isContested ? 1 : -1), 0);
-    tally.differs ||= tally.lead >= MOST_DISAGREEMENTS;
+    if (!byReviewer.get(vote.author)?.push(vote)) byReviewer.set(vote.author, [vote]);
   }
-  // It takes two to disagree. The one who is further from the model is the likelier to be guessing.
-  const [worst] = [...tallies.values()]
-    .filter(({ differs }) => differs)
-    .sort((a, b) => a.confirmed / a.all - b.confirmed / b.all);
-  return worst && { name: worst.name, fault: "differs" };
+  const outcomes = new Map<number, Outcome>();
+  for (const { outcome } of ledger.paired) for (const { index } of outcome.pair ?? []) outcomes.set(index, outcome);
+  const leastRun = ledger.current?.plan.isBlind ? LONG_RUN : 0;
+  const records = Array.from(byReviewer, ([key, votes]) => ({
+    name: votes[0]?.reviewer ?? key,
+    ...judge(votes, outcomes, leastRun),
+  }));
+  // It takes two to disagree. The cause is the one who never corrects the model, or else the one furthest from it.
+  const differing = records.filter(({ differs }) => differs).sort((a, b) => a.confirmedShare - b.confirmedShare);
+  const confirming = records.find(({ skims, differs, confirmedShare }) => skims && (!differs || confirmedShare === 1));
+  if (confirming) return { name: confirming.name, fault: "confirms" };
+  return differing[0] && { name: differing[0].name, fault: "differs" };
+}
+
+/**
+ * @param votes One reviewer's answers, oldest first.
+ * @param outcomes For each answer that is one of a pair, by its index: the outcome of its row.
+ */
+function judge(
+  votes: Vote[],
+  outcomes: Map<number, Outcome>,
+  leastRun: number,
+): { skims: boolean; differs: boolean; confirmedShare: number } {
+  let [run, misses, lead] = [0, 0, 0];
+  let [skims, differs] = [false, false];
+  for (const vote of votes) {
+    const { pair, answer, decisions } = outcomes.get(vote.index) ?? NO_OUTCOME;
+    const upholds = (other: Vote): boolean => other.round > 0 && other.key === vote.key && areTwoPeople(vote, other);
+    const isContested = pair !== undefined && !agrees(pair) && !(answer && decisions.some(upholds));
+    run = vote.confirms ? run + Number(vote.isFirst) : 0;
+    misses = vote.confirms ? misses + Number(isContested) : 0;
+    skims ||= run >= leastRun && misses >= MOST_MISSES;
+    // A reviewer who gave both answers of a pair has it counted once.
+    const isCounted = pair?.[1] === vote || (pair?.[0] === vote && pair[1].author !== vote.author);
+    if (isCounted) lead = Math.max(lead + (isContested ? 1 : -1), 0);
+    differs ||= lead >= MOST_DISAGREEMENTS;
+  }
+  return { skims, differs, confirmedShare: votes.filter(({ confirms }) => confirms).length / votes.length };
 }
 
 /**

@@ -17,7 +17,8 @@ export function describeStatus(review: Review): string[] {
       "No accuracy is promised, because the results have changed since their review was planned.",
       ...describeOpenRows(review),
     ];
-  const suspect = findSuspect(review.ledger);
+  // A status that promises something has no suspect, and finding one takes a pass over all decisions.
+  const suspect = review.status().accuracy > 0 ? undefined : findSuspect(review.ledger);
   const pairs = pairsOf(review.ledger);
   const agreement = `The two answers agreed on ${count(pairs.filter(agrees).length)} of ${plural(pairs.length, "row")} asked twice.`;
   return [
