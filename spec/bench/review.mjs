@@ -63,11 +63,16 @@ function plan(results, rows) {
 /** Whole rounds are decided from code, beside the server, to reach the later stages. */
 async function timeDecisions(results, rows) {
   const server = spawn(process.execPath, ["dist/command/main.js", "review", results]);
+  process.once("exit", () => server.kill());
   const review = await openReview(results, { agent });
   const [url] = /http\S+/.exec((await once(server.stdout, "data"))[0]);
   const post = async (action, body) =>
     (
-      await fetch(url + action, { method: "POST", body: JSON.stringify({ tab: "a", reviewer: "Ann", ...body }) })
+      await fetch(url + action, {
+        method: "POST",
+        headers: { connection: "close" },
+        body: JSON.stringify({ tab: "a", reviewer: "Ann", ...body }),
+      })
     ).json();
   // The model is wrong on half of the first fifth of the rows that people decide, and on an eighth of the others.
   const answers = new Map();

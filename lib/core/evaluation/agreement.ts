@@ -55,14 +55,21 @@ export function agreementWith(
 export function similarityTo(texts: string[]): (text: string) => Float64Array {
   const places = new Map<string, number[]>(texts.map((text) => [text, []]));
   const toVector = vectorizer(texts);
-  const postings = new Map<number, { examples: number[]; weights: number[] }>();
-  for (const [at, text] of texts.entries()) {
-    places.get(text)?.push(at);
+  // The texts that have an n-gram are listed from `starts[gram]` up to the next gram's start. A list of its own for each
+  // would take many times the memory.
+  const starts = new Uint32Array(2 ** GRAM_BITS + 1);
+  for (const text of texts) for (const [gram] of toVector(text)) starts[gram] = (starts[gram] ?? 0) + 1;
+  for (let gram = 1; gram < starts.length; gram++) starts[gram] = (starts[gram] ?? 0) + (starts[gram - 1] ?? 0);
+  const examples = new Uint32Array(starts.at(-1) ?? 0);
+  const weights = new Float64Array(examples.length);
+  for (const [example, text] of texts.entries()) {
+    places.get(text)?.push(example);
+    // Each list is filled from its end, which leaves `starts` at its beginning.
     for (const [gram, weight] of toVector(text)) {
-      const posting = postings.get(gram) ?? { examples: [], weights: [] };
-      postings.set(gram, posting);
-      posting.examples.push(at);
-      posting.weights.push(weight);
+      const at = (starts[gram] ?? 0) - 1;
+      starts[gram] = at;
+      examples[at] = example;
+      weights[at] = weight;
     }
   }
   const cosines = new Float64Array(texts.length);
@@ -70,8 +77,8 @@ export function similarityTo(texts: string[]): (text: string) => Float64Array {
   return (text) => {
     cosines.fill(0);
     for (const [gram, weight] of toVector(text)) {
-      const { examples = [], weights = [] } = postings.get(gram) ?? {};
-      for (let at = 0; at < examples.length; at++) {
+      const end = starts[gram + 1] ?? 0;
+      for (let at = starts[gram] ?? 0; at < end; at++) {
         const example = examples[at] ?? 0;
         cosines[example] = (cosines[example] ?? 0) + weight * (weights[at] ?? 0);
       }

@@ -1,7 +1,7 @@
 // Where a plan stands: which stage it is in, which rows need a person, and which answers may stand. It changes nothing.
 
 import type { Course, Ledger } from "./ledger.js";
-import { isMeasure } from "./log.js";
+import { isMeasure, type Plan } from "./log.js";
 import { errorsAllowed, sampleSize, wrongRowsToPass } from "./sampling.js";
 
 export interface Progress {
@@ -12,7 +12,7 @@ export interface Progress {
   readonly unsure: readonly string[];
   /** While the order learns: how many of the least safe rows this round still takes, beside `open`. */
   readonly picks: number;
-  /** The size of the sample, if it has yet to be drawn. */
+  /** The size of the sample, if it has yet to be drawn: now, or else after this round. */
   readonly toDraw: number;
   /** Whether the sample is to be drawn now, or has all its answers. */
   readonly isStageOver: boolean;
@@ -55,10 +55,6 @@ function beforeDraw(ledger: Ledger, course: Course): Progress {
   const questions = pool - [...ledger.twins.keys()].filter(isInPool).length;
   const { open, unsure } = toQuestions(ledger, [...needed]);
   const errors = errorsAllowed(rows, plan.accuracy);
-  const usual = isMeasure(plan)
-    ? Math.max(5 * Math.sqrt(rows), SMALLEST_MEASURE)
-    : Math.max(sampleSize(pool, errors), SMALLEST_SAMPLE);
-  const toDraw = Math.min(plan.sampleSize ?? Math.ceil(usual), pool);
 
   const window = Math.ceil(2 * Math.sqrt(rows));
   const early = ledger.votes.filter(({ isFirst, isEarly }) => isFirst && isEarly);
@@ -67,7 +63,7 @@ function beforeDraw(ledger: Ledger, course: Course): Progress {
   const isBlank = open.some((id) => ledger.outcomeOf(id).kind === "none");
   const hasLearnt = early.length >= window && wrongShareAt(early.length) < WORTHWHILE_SHARE && !isBlank;
   // If the sample is all that the promise needs, no order can spare anyone a row.
-  const isStageOver = hasLearnt || toDraw >= pool - errors || questions === 0;
+  const isStageOver = hasLearnt || sizeToDraw(plan, rows, pool) >= pool - errors || questions === 0;
 
   const start = early.filter(({ index }) => index < course.index).length;
   let roundEnd = start + window;
@@ -77,7 +73,15 @@ function beforeDraw(ledger: Ledger, course: Course): Progress {
     roundEnd += Math.ceil(Math.min(growth * (roundEnd - start), Math.max(LARGEST_ROUND * rows, 2 * window)));
   }
   const picks = Math.max(Math.min(roundEnd - early.length - open.length, questions, pool - errors), 0);
+  const toDraw = sizeToDraw(plan, rows, isStageOver ? pool : pool - picks);
   return { stage: "learning", open, unsure, picks, toDraw, isStageOver, cut: 0, decided, standing: 0 };
+}
+
+function sizeToDraw(plan: Plan, rows: number, pool: number): number {
+  const usual = isMeasure(plan)
+    ? Math.max(5 * Math.sqrt(rows), SMALLEST_MEASURE)
+    : Math.max(sampleSize(pool, errorsAllowed(rows, plan.accuracy)), SMALLEST_SAMPLE);
+  return Math.min(plan.sampleSize ?? Math.ceil(usual), pool);
 }
 
 function afterDraw(ledger: Ledger, course: Course, { order, sample, outside }: NonNullable<Course["draw"]>): Progress {
