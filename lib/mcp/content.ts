@@ -1,4 +1,5 @@
 import { fromBase64 } from "../core/base/text.js";
+import { tryOrUndefined } from "../core/base/try.js";
 import { history } from "../core/base/wording.js";
 import type { ResultPart } from "../core/record/content.js";
 import { mediaBlock } from "../core/record/image.js";
@@ -30,11 +31,7 @@ function fromBytes(data: string, mimeType: string): ResultPart {
   if (IMAGE_TYPES.includes(media_type))
     return { type: "image", source: { type: "base64", media_type, data } } as ResultPart;
   if (media_type === "application/pdf") return { type: "document", source: { type: "base64", media_type, data } };
-  if (!/^text\/|[/+](json|xml)$/.test(media_type)) return textBlock(history.leftOut(mimeType));
-  try {
-    return textBlock(new TextDecoder().decode(fromBase64(data)));
-  } catch {
-    // The data is not base64.
-    return textBlock(history.leftOut(mimeType));
-  }
+  const isText = /^text\/|[/+](json|xml)$/.test(media_type);
+  const bytes = isText && tryOrUndefined(() => fromBase64(data));
+  return textBlock(bytes ? new TextDecoder().decode(bytes) : history.leftOut(mimeType));
 }

@@ -1,8 +1,7 @@
 import { type Tool, tool } from "../core/agent/tool.js";
 import { isObject } from "../core/base/json.js";
-import { assert, Misuse } from "../core/base/misuse.js";
+import { assert, withErrorPrefix } from "../core/base/misuse.js";
 import { checkOptions, is, rule } from "../core/base/options.js";
-import { messageOf } from "../core/base/text.js";
 import type { Schema } from "../core/schema/standard.js";
 import { callTool, listTools, type McpClient, type McpTool } from "./client.js";
 import { toSchema } from "./schema.js";
@@ -63,19 +62,15 @@ export async function mcpTools(client: McpClient, options: McpOptions = {}): Pro
   return chosen.map((described, at): Tool => {
     const own = configure?.(described) ?? {};
     assert(isObject(own), "`configure` must return a tool's options, or nothing.");
-    try {
-      return tool({
+    return withErrorPrefix(`The MCP tool ${described.name} cannot be used; \`only\` leaves it out.`, () =>
+      tool({
         description: described.description ?? described.title ?? "",
         ...own,
         name: names[at] ?? "",
         input: toSchema(described.inputSchema),
         run: (input, { signal }) => callTool(client, described.name, input, signal),
-      });
-    } catch (cause) {
-      throw new Misuse(`The MCP tool ${described.name} cannot be used; \`only\` leaves it out. ${messageOf(cause)}`, {
-        cause,
-      });
-    }
+      }),
+    );
   });
 }
 

@@ -1,5 +1,7 @@
 // The validator compiles patterns in Unicode mode, which rejects syntax that other languages accept, such as `\-`.
 
+import { tryOrUndefined } from "../core/base/try.js";
+
 /** An escape, a class, a quantifier in braces, or a lone bracket. */
 const TOKEN = /\\[pPu]\{[^}]*\}|\\.|\[(?:\\.|[^\]\\])*\]|\{\d+,?\d*\}|[{}\]]/gs;
 /**
@@ -13,7 +15,7 @@ export function toUnicodePattern(pattern: string): string | undefined {
     if (token.length === 1) return `\\${token}`;
     return token.startsWith("[") ? token.replace(IN_CLASS, convertInClass) : convertEscape(token);
   });
-  return [pattern, converted].find(isValid);
+  return [pattern, converted].find((source) => tryOrUndefined(() => new RegExp(source, "u")));
 }
 
 function convertInClass(token: string): string {
@@ -23,13 +25,4 @@ function convertInClass(token: string): string {
 /** An escaped punctuation mark stands for itself. */
 function convertEscape(token: string): string {
   return /^\\[^a-z\d]$/i.test(token) ? `\\u{${token.charCodeAt(1).toString(16)}}` : token;
-}
-
-function isValid(pattern: string): boolean {
-  try {
-    new RegExp(pattern, "u");
-    return true;
-  } catch {
-    return false;
-  }
 }

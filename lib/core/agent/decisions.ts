@@ -1,9 +1,8 @@
 // Checks what a person has decided about a record's calls. Whatever cannot be honoured throws, before anything runs.
 
 import { deepEqual, isObject, type JsonObject, jsonClone, valueAt } from "../base/json.js";
-import { assert, Misuse } from "../base/misuse.js";
+import { assert, Misuse, withErrorPrefix } from "../base/misuse.js";
 import { isError } from "../base/shared.js";
-import { messageOf } from "../base/text.js";
 import { whatModelReads } from "../loop/calls/execute.js";
 import { checkCall } from "../loop/calls/prepare.js";
 import type { Plan } from "../loop/session/plan.js";
@@ -144,11 +143,7 @@ function readResult(given: unknown, owner: string): CallDecision {
 }
 
 function asJson(owner: string, convert: () => unknown): unknown {
-  try {
-    return convert();
-  } catch (cause) {
-    throw new Misuse(`${owner} cannot be stored as JSON: ${messageOf(cause)}`, { cause, code: "invalid_input" });
-  }
+  return withErrorPrefix(`${owner} cannot be stored as JSON:`, convert, "invalid_input");
 }
 
 /** Whether the decision changes a call that is still open. It throws if the call cannot take it any more. */

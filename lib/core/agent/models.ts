@@ -1,8 +1,7 @@
 // The models that a run may ask: its own, and then the agent's fallbacks.
 
 import { wellFormed } from "../base/json.js";
-import { assert, Misuse } from "../base/misuse.js";
-import { messageOf } from "../base/text.js";
+import { assert, withErrorPrefix } from "../base/misuse.js";
 import type { Model, Plan } from "../loop/session/plan.js";
 import { type Client, REPLAYS } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
@@ -43,11 +42,7 @@ export function toModels(options: AgentOptions, declare: Declare, maxTokens: num
   // Every model is checked now, so that a mistake does not first show during the outage that a fallback is for.
   const { tools } = prepare(agentClient, { model });
   for (const [index, entry] of fallbacks.entries()) {
-    try {
-      prepare(agentClient, entry);
-    } catch (cause) {
-      throw new Misuse(`\`fallback[${index}]\`, ${entry.model}, cannot work. ${messageOf(cause)}`, { cause });
-    }
+    withErrorPrefix(`\`fallback[${index}]\`, ${entry.model}, cannot work.`, () => prepare(agentClient, entry));
   }
   return {
     names: [model, ...fallbacks.map((entry) => entry.model)],

@@ -14,6 +14,7 @@ import {
 } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
 import { shareClass } from "../base/shared.js";
+import { tryOrUndefined } from "../base/try.js";
 import type { Checkpoint, Message, Progress } from "../record/run.js";
 import { sendable } from "../record/sendable.js";
 import { isSource } from "../record/tool-result.js";
@@ -56,7 +57,8 @@ export class BadInput extends Misuse {
  */
 export function toTask({ input: schema }: Prompting, input: unknown, content?: Content): Task {
   if (schema) {
-    const json = asJson(input);
+    // An input that JSON cannot hold still runs. Only code that reads it after a resume fails.
+    const json = tryOrUndefined(() => jsonClone(input));
     const messages = content === undefined ? [] : [userMessage(content, RENDERED)];
     const typedInput = deepEqual(json, input) ? undefined : toTypedJson(input);
     return { messages, input: once(() => parseInput(schema, input)), json, typedInput };
@@ -124,15 +126,6 @@ async function parseInput(schema: Schema, input: unknown): Promise<unknown> {
     return `\`${formatPath(path)}\`${valueAt(input, path) === undefined ? " is missing" : `: ${message}`}`;
   });
   throw new BadInput(`The input does not fit the agent's \`input\` schema: ${faults.join("; ")}.`);
-}
-
-function asJson(input: unknown): unknown {
-  try {
-    return jsonClone(input);
-  } catch {
-    // Such an input still runs. Only code that reads it after a resume fails.
-    return undefined;
-  }
 }
 
 export function userMessage(content: unknown, owner: string): Message {

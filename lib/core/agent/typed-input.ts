@@ -2,15 +2,13 @@
 
 import { parse, stringify } from "devalue";
 import { isPlainData, mapChildren, valueAt } from "../base/json.js";
+import { tryOrUndefined } from "../base/try.js";
 
 /** Undefined if the input holds a function, or an instance of the user's own class. */
 export function toTypedJson(input: unknown): string | undefined {
-  try {
-    // Left to itself, devalue would bring a Buffer back as a Uint8Array. Edge runtimes may have no Buffer at all.
-    return stringify(input, { Buffer: (value) => globalThis.Buffer?.isBuffer(value) && [value.toString("base64")] });
-  } catch {
-    return undefined;
-  }
+  // Left to itself, devalue would bring a Buffer back as a Uint8Array. Edge runtimes may have no Buffer at all.
+  const toBase64 = (value: unknown): unknown => globalThis.Buffer?.isBuffer(value) && [value.toString("base64")];
+  return tryOrUndefined(() => stringify(input, { Buffer: toBase64 }));
 }
 
 /** @param plain The same input as plain JSON. */

@@ -1,4 +1,5 @@
 import { isLiteral } from "./shared.js";
+import { tryOrUndefined } from "./try.js";
 
 export type JsonObject = Record<string, unknown>;
 export type Path = readonly PropertyKey[];
@@ -90,11 +91,7 @@ export function jsonClone(value: unknown): unknown {
 
 /** Parses JSON, and returns `undefined` if the text is not valid JSON. */
 export function tryParseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() => JSON.parse(text));
 }
 
 export function valueAt(value: unknown, path: Path): unknown {

@@ -1,4 +1,5 @@
 import { shareClass } from "./shared.js";
+import { messageOf } from "./text.js";
 
 /** A mistake in the calling program. These errors are thrown, whereas other failures become a run's `stop`. */
 export class Misuse extends TypeError {
@@ -28,4 +29,13 @@ export type ErrorCode =
 
 export function assert(condition: unknown, message: string, code?: ErrorCode): asserts condition {
   if (!condition) throw new Misuse(message, { code });
+}
+
+/** Runs `make`. If that throws, this throws a `Misuse` whose message is `prefix` and then the error's own message. */
+export function withErrorPrefix<T>(prefix: string, make: () => T, code?: ErrorCode): T {
+  try {
+    return make();
+  } catch (cause) {
+    throw new Misuse(`${prefix} ${messageOf(cause)}`, { cause, code });
+  }
 }

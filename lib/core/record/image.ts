@@ -1,6 +1,7 @@
 import { type ImageMeta, imageMeta } from "image-meta";
 import { deepEqual } from "../base/json.js";
 import { fromBase64 } from "../base/text.js";
+import { tryOrUndefined } from "../base/try.js";
 import type { MediaBlock } from "./content.js";
 
 /** How many characters of base64 are decoded. A JPEG's metadata comes before its size, and is far shorter than this. */
@@ -10,11 +11,7 @@ export type Dimensions = Pick<ImageMeta, "width" | "height">;
 
 /** An image's size in pixels, from its header. Undefined if the text is not an image in base64. */
 export function dimensionsOf(base64: string): Dimensions | undefined {
-  try {
-    return imageMeta(fromBase64(base64.slice(0, HEADER_LENGTH)));
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() => imageMeta(fromBase64(base64.slice(0, HEADER_LENGTH))));
 }
 
 const SIGNATURES = [
@@ -27,12 +24,7 @@ const SIGNATURES = [
 
 /** The block for an image or a PDF, by the file's first bytes. Undefined for any other file. */
 export function mediaBlock(data: string): MediaBlock | undefined {
-  let head: string;
-  try {
-    head = atob(data.slice(0, 16));
-  } catch {
-    return undefined;
-  }
+  const head = tryOrUndefined(() => atob(data.slice(0, 16))) ?? "";
   const media_type = SIGNATURES.find(([signature]) => signature.test(head))?.[1];
   if (media_type === "application/pdf") return { type: "document", source: { type: "base64", media_type, data } };
   return media_type && { type: "image", source: { type: "base64", media_type, data } };

@@ -1,5 +1,7 @@
 // Counts a PDF's pages, by which the API prices and limits it. A PDF library would be too heavy for the main import.
 
+import { tryOrUndefined } from "../base/try.js";
+
 /** Unpacks a compressed stream, or gives undefined if it cannot. Both strings have one character for each byte. */
 export type Inflate = (packed: string) => string | undefined;
 
@@ -11,7 +13,7 @@ export interface PdfFacts {
 
 /** @param inflate Without it, pages cannot be counted in a PDF that compresses its list of pages. */
 export function inspectPdf(base64: string, inflate?: Inflate): PdfFacts {
-  const file = decode(base64);
+  const file = tryOrUndefined(() => atob(base64)) ?? "";
   const objects = new Map(objectsOf(file, inflate));
   const bodies = [...objects.values()];
   const catalog = bodies.findLast((body) => /\/Type\s*\/Catalog\b/.test(body));
@@ -21,14 +23,6 @@ export function inspectPdf(base64: string, inflate?: Inflate): PdfFacts {
     pages: declared || bodies.join().match(/\/Type\s*\/Page\b/g)?.length,
     isEncrypted: /\/Encrypt\s*(<<|\d+\s+\d+\s+R)/.test(file),
   };
-}
-
-function decode(base64: string): string {
-  try {
-    return atob(base64);
-  } catch {
-    return "";
-  }
 }
 
 /** Each object's number and text, in the file's order. An edited PDF repeats a number, and then the last one holds. */

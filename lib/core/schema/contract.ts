@@ -1,5 +1,4 @@
-import { assert, Misuse } from "../base/misuse.js";
-import { messageOf } from "../base/text.js";
+import { assert, withErrorPrefix } from "../base/misuse.js";
 import { type Checker, checker } from "./check.js";
 import { type Flatten, flattener } from "./flatten.js";
 import { COERCES, type Node, rewrite } from "./node.js";
@@ -28,18 +27,10 @@ export function toContract(schema: unknown, owner: string): Contract {
     isSchema(schema),
     `${owner} must be a Zod schema or another Standard Schema. For plain JSON Schema, use jsonSchema() from "finial/json-schema".`,
   );
-  const withOwner = <T>(convert: () => T): T => {
-    try {
-      return convert();
-    } catch (cause) {
-      throw new Misuse(`${owner}: ${messageOf(cause)}`, { cause });
-    }
-  };
-  const contract = withOwner(() => build(schema));
-  return { ...contract, strict: (rules) => withOwner(() => contract.strict(rules)) };
+  return withErrorPrefix(`${owner}:`, () => build(schema, owner));
 }
 
-function build(schema: Schema): Contract {
+function build(schema: Schema, owner: string): Contract {
   const wire = toWire(toJson(schema));
   const flatten = flattener(wire.schema);
   assertSatisfiable(flatten(wire.schema), flatten, wire.unwrapPath);
@@ -47,7 +38,7 @@ function build(schema: Schema): Contract {
     ...checker(schema, wire, flatten),
     wire: rewrite(wire.schema, ({ [COERCES]: _, ...node }) => node) as Node,
     flatten,
-    strict: (rules) => toStrict(wire.schema, flatten, rules),
+    strict: (rules) => withErrorPrefix(`${owner}:`, () => toStrict(wire.schema, flatten, rules)),
     wrap: wire.wrap,
     unwrap: wire.unwrap,
     wrapPath: wire.wrapPath,

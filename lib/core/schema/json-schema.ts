@@ -1,8 +1,7 @@
 import { Ajv2020, type ErrorObject, type KeywordDefinition, type ValidateFunction } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
 import { isObject, type JsonObject, jsonClone, valueAt } from "../base/json.js";
-import { assert, Misuse } from "../base/misuse.js";
-import { messageOf } from "../base/text.js";
+import { assert, withErrorPrefix } from "../base/misuse.js";
 import { issues } from "../base/wording.js";
 import { normalize } from "./dialect.js";
 import { flattener } from "./flatten.js";
@@ -22,7 +21,7 @@ import type { Schema, ValidationError } from "./standard.js";
 export function jsonSchema<T = unknown>(schema: object | boolean): Schema<T> {
   assert(isObject(schema) || typeof schema === "boolean", "jsonSchema() takes a JSON Schema: an object or a boolean.");
   const source = jsonClone(schema) as JsonObject;
-  const isValid = compile(source);
+  const isValid = withErrorPrefix("jsonSchema():", () => compile(source));
   return {
     "~standard": {
       version: 1,
@@ -44,24 +43,20 @@ const multipleOf: KeywordDefinition = {
 };
 
 function compile(source: JsonObject): ValidateFunction {
-  try {
-    // Ajv compiles the same normalised schema that the model sees, so both read drafts and references alike.
-    const schema = normalize(source);
-    // Refuses circular references, which would overflow Ajv's stack.
-    flattener(schema);
-    for (const node of schemasIn(schema)) adaptToAjv(node);
-    const ajv = new Ajv2020({
-      allErrors: true,
-      strict: false,
-      logger: false,
-      ownProperties: true,
-      code: { regExp },
-    });
-    ajv.removeKeyword("multipleOf").addKeyword(multipleOf);
-    return formats.default(ajv).compile(schema);
-  } catch (cause) {
-    throw new Misuse(`jsonSchema(): ${messageOf(cause)}`, { cause });
-  }
+  // Ajv compiles the same normalised schema that the model sees, so both read drafts and references alike.
+  const schema = normalize(source);
+  // Refuses circular references, which would overflow Ajv's stack.
+  flattener(schema);
+  for (const node of schemasIn(schema)) adaptToAjv(node);
+  const ajv = new Ajv2020({
+    allErrors: true,
+    strict: false,
+    logger: false,
+    ownProperties: true,
+    code: { regExp },
+  });
+  ajv.removeKeyword("multipleOf").addKeyword(multipleOf);
+  return formats.default(ajv).compile(schema);
 }
 
 /** Rewrites the keywords that Ajv would reject, skip or interpret in its own way. */

@@ -1,5 +1,6 @@
 import { deepEqual, isObject, type JsonObject, mapChildren, valueAt } from "../base/json.js";
 import { Misuse } from "../base/misuse.js";
+import { tryOrUndefined } from "../base/try.js";
 
 /** A JSON Schema, with the keywords that finial reads. */
 export interface Node extends JsonObject {
@@ -145,12 +146,8 @@ export function itemOf(node: Node, index: number): Subschema {
 }
 
 export function toRegExp(pattern: string): RegExp {
-  try {
-    return new RegExp(pattern, "u");
-  } catch {
-    // Many patterns in use, such as those that escape a dash, are not legal in Unicode mode.
-    return new RegExp(pattern);
-  }
+  // Many patterns in use, such as those that escape a dash, are not legal in Unicode mode.
+  return tryOrUndefined(() => new RegExp(pattern, "u")) ?? new RegExp(pattern);
 }
 
 /** A JSON Pointer into a value as a path, in which a list's index is a number. */

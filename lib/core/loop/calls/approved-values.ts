@@ -3,6 +3,7 @@
 
 import { deepCopy, deepEqual, isObject, mapChildren, valueAt, withoutUndefined } from "../../base/json.js";
 import { isLiteral, isMapOrSet } from "../../base/shared.js";
+import { tryOrUndefined } from "../../base/try.js";
 import type { CallState } from "../../record/call-state.js";
 import { toStoredResult } from "../../record/tool-result.js";
 import type { Contract } from "../../schema/contract.js";
@@ -80,16 +81,9 @@ function withFieldsOf(shown: unknown, current: unknown): unknown {
 
 /** A schema's output as a reviewer is shown it. Undefined if JSON cannot hold it. */
 export function toParsedInput(value: unknown): unknown {
+  const whole = tryOrUndefined(() => toStoredResult(value));
   // A transform may load an object that refers back to itself. Its other fields can still be shown and compared.
-  return tryStoring(() => value) ?? tryStoring(() => withoutRepeats(value, new Set()));
-}
-
-function tryStoring(make: () => unknown): unknown {
-  try {
-    return toStoredResult(make());
-  } catch {
-    return undefined;
-  }
+  return whole ?? tryOrUndefined(() => toStoredResult(withoutRepeats(value, new Set())));
 }
 
 function withoutRepeats(value: unknown, seen: Set<unknown>): unknown {

@@ -3,6 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import type { FileMetaData, ParquetParsers, SchemaElement, SchemaTree } from "hyparquet";
 import { isObject, isTooDeep, mapChildren } from "../../../core/base/json.js";
+import { tryOrUndefined } from "../../../core/base/try.js";
 import { durationToText, NANOSECONDS, timestampToText } from "../dates.js";
 import { parseExactly } from "../json.js";
 import type { Annotations } from "./annotations.js";
@@ -128,10 +129,6 @@ function interval(bytes: Buffer): string {
 }
 
 function jsonOrText(text: string): unknown {
-  try {
-    const value = parseExactly(text.trim());
-    return isTooDeep(value) ? text : value;
-  } catch {
-    return text;
-  }
+  const value = tryOrUndefined(() => parseExactly(text.trim()));
+  return value === undefined || isTooDeep(value) ? text : value;
 }
