@@ -3,7 +3,7 @@
 import { canonicalJson, isObject } from "../core/base/json.js";
 import { isBlank } from "../core/base/text.js";
 import type { Request } from "../core/model/client.js";
-import { blocksOf, isThinking, partsOf, toolResults, toolUses } from "../core/record/content.js";
+import { blocksOf, isThinking, partsIn, toolResults, toolUses } from "../core/record/content.js";
 import { fingerprintOf } from "../core/record/fingerprint.js";
 import { CALL_ID, groupByRole, IMAGE_TYPES, MAX_IMAGE_LENGTH, MAX_TEXT_LENGTH } from "../core/record/sendable.js";
 
@@ -45,14 +45,12 @@ function* messageFaults({ messages }: Request): Faults {
 function* sizeFaults({ messages }: Request): Faults {
   if (messages.length > 100_000) yield "messages: at most 100000 are allowed";
   let [images, textLength] = [0, 0];
-  for (const block of messages.flatMap(blocksOf)) {
-    for (const part of block.type === "tool_result" ? partsOf(block) : [block]) {
-      if (part.type === "text") textLength += part.text.length;
-      if (part.type === "image" && ++images > 600) yield "messages: at most 600 images are allowed";
-      if (part.type !== "image" || part.source?.type !== "base64") continue;
-      if (part.source.data.length > MAX_IMAGE_LENGTH) yield "messages: image exceeds 10 MB maximum";
-      if (!IMAGE_TYPES.includes(part.source.media_type)) yield "messages: image has an unsupported media_type";
-    }
+  for (const part of partsIn(messages)) {
+    if (part.type === "text") textLength += part.text.length;
+    if (part.type === "image" && ++images > 600) yield "messages: at most 600 images are allowed";
+    if (part.type !== "image" || part.source?.type !== "base64") continue;
+    if (part.source.data.length > MAX_IMAGE_LENGTH) yield "messages: image exceeds 10 MB maximum";
+    if (!IMAGE_TYPES.includes(part.source.media_type)) yield "messages: image has an unsupported media_type";
   }
   if (textLength > MAX_TEXT_LENGTH) yield `too many total text bytes: ${textLength} > ${MAX_TEXT_LENGTH}`;
 }

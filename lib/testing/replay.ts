@@ -4,7 +4,7 @@ import { isObject, tryParseJson, valueAt } from "../core/base/json.js";
 import { assert, Misuse } from "../core/base/misuse.js";
 import { plural } from "../core/base/text.js";
 import { MessageBuilder } from "../core/model/anthropic/stream.js";
-import { type AroundCall, REPLAYS, type Request } from "../core/model/client.js";
+import { REPLAYS, type Request } from "../core/model/client.js";
 import { reopened } from "../core/record/call-state.js";
 import { parseRun } from "../core/record/parse.js";
 import type { Call, Run } from "../core/record/run.js";
@@ -65,17 +65,7 @@ function serve(
     const isMessage = status === 200 && isObject(response) && Array.isArray(response.content);
     return isMessage ? messageResponse(response as WireMessage, request) : Response.json(response ?? null, { status });
   }, options);
-  return Object.assign(client, { [REPLAYS]: withStoredChildren(calls) });
-}
-
-/** A stored run has none of its child agents' replies, so a call that ran a child gives what came of it then. */
-function withStoredChildren(calls: readonly Call[]): AroundCall {
-  const byId = new Map(calls.map((call) => [call.id, call]));
-  return async ({ id, name }, isChildAgent, run) => {
-    const call = byId.get(id);
-    const ranChild = call?.name === name && (isChildAgent || (call.ok && call.fromAgent));
-    return ranChild ? { call, returned: call.result } : run();
-  };
+  return Object.assign(client, { [REPLAYS]: new Map(calls.map((call) => [call.id, call])) });
 }
 
 async function assemble(sse: string): Promise<object> {

@@ -3,7 +3,7 @@
 import { isObject, type JsonObject, valueAt } from "../core/base/json.js";
 import { assert } from "../core/base/misuse.js";
 import { compaction } from "../core/base/wording.js";
-import { NOT_RECEIVED } from "../core/loop/step/classify.js";
+import { API_STOPS, NOT_RECEIVED } from "../core/loop/step/classify.js";
 import type { Request } from "../core/model/client.js";
 import { blocksOf, textsOf, toolUses } from "../core/record/content.js";
 import type { Run, RunError, Turn } from "../core/record/run.js";
@@ -11,14 +11,7 @@ import { WRAPPER } from "../core/schema/wire.js";
 import type { Exchange } from "./http.js";
 
 /** Reasons for discarding a reply that correspond to one of the API's stop reasons. */
-const API_STOP_REASONS = [
-  "max_tokens",
-  "refusal",
-  "stop_sequence",
-  "model_context_window_exceeded",
-  "schema_enforcement_failed",
-  "unknown_stop_reason",
-];
+const API_STOP_REASONS: string[] = [...API_STOPS, "unknown_stop_reason"];
 
 const OUTAGE = { status: 529, message: "A fallback took over here." };
 const OVERFLOW = { status: 400, message: "prompt is too long" };

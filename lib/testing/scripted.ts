@@ -6,8 +6,7 @@ import { rejection } from "../core/base/wording.js";
 import { STATUS_BY_TYPE } from "../core/model/anthropic/errors.js";
 import type { Request } from "../core/model/client.js";
 import { MAX_REQUEST_BYTES } from "../core/model/limits.js";
-import { blocksOf, partsOf, textsOf } from "../core/record/content.js";
-import type { Block } from "../core/record/run.js";
+import { partsIn, textsOf } from "../core/record/content.js";
 import { CHARS_PER_TOKEN, measure, mediaTokens } from "../core/record/size.js";
 import { signature } from "./history-rules.js";
 import { messageResponse, type TestClient, type TestClientOptions, testClient, type WireMessage } from "./http.js";
@@ -114,10 +113,7 @@ async function nextTurn(script: Script, request: Request, index: number): Promis
 
 /** A script mostly runs out because a result or a call was rejected, and the test's author needs to know why. */
 export function lastRejectionIn({ messages }: Request): string {
-  const parts = messages
-    .flatMap(blocksOf)
-    .flatMap((block) => (block.type === "tool_result" ? partsOf(block) : [block]) as Block[]);
-  const last = textsOf(parts).findLast((text) => text.startsWith(rejection.opening));
+  const last = textsOf(partsIn(messages)).findLast((text) => text.startsWith(rejection.opening));
   return last ? ` The last rejection was:\n${last}` : "";
 }
 

@@ -3,7 +3,7 @@
 import { isObject, type JsonObject, valueAt } from "../core/base/json.js";
 import type { Request } from "../core/model/client.js";
 import { TOOL_NAME } from "../core/record/sendable.js";
-import { type Node, rewrite } from "../core/schema/node.js";
+import { childrenOf, type Node } from "../core/schema/node.js";
 import { STRICT_FORMATS } from "../core/schema/strict.js";
 import type { Faults } from "./history-rules.js";
 
@@ -69,10 +69,5 @@ function isRecursive(root: unknown, schema: unknown, refsAbove: string[]): boole
 }
 
 export function nodesOf(schema: unknown): Node[] {
-  const nodes: Node[] = [];
-  rewrite(schema, (node) => {
-    nodes.push(node);
-    return node;
-  });
-  return nodes;
+  return isObject(schema) ? [...childrenOf(schema).flatMap(([, child]) => nodesOf(child)), schema] : [];
 }

@@ -1,6 +1,5 @@
 import type { output } from "zod/v4/core";
 import { assert } from "../base/misuse.js";
-import type { EventSet } from "../loop/session/events.js";
 import type { Client } from "../model/client.js";
 import { parseRun } from "../record/parse.js";
 import { type Call, type FinishedRun, hasPayload, type Run } from "../record/run.js";
@@ -21,7 +20,6 @@ import type {
   ContextOf,
   Conversation,
   DeepPartial,
-  RunStream,
 } from "./types.js";
 import { UnfinishedRunError } from "./unfinished.js";
 
@@ -86,19 +84,14 @@ export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unkn
       if (result.stop === "end_turn") return result.output;
       throw new UnfinishedRunError(result);
     },
-    stream: (input, options) => typed(toStream(options ?? {}, (listening) => run(input, listening, true))),
-    resumeStream: (from, options) => typed(toStream(options ?? {}, (listening) => goOn(from, listening, true))),
+    stream: (input, options) => toStream(options ?? {}, (listening) => run(input, listening, true)),
+    resumeStream: (from, options) => toStream(options ?? {}, (listening) => goOn(from, listening, true)),
     resume: (from, options) => goOn(from, options),
     parse: async (json) => restore(definition, parseRun(json)),
     // The tool's name and types are known only to the caller.
     asTool: (options) => asTool(definition, options) as never,
   };
   return Object.assign(agent, { [DEFINITION]: definition });
-}
-
-/** The loop sends only the events that the run's `events` option asks for. */
-function typed<Events extends EventSet>(stream: RunStream<unknown, Call, EventSet>): RunStream<unknown, Call, Events> {
-  return stream as RunStream<unknown, Call, Events>;
 }
 
 /** How the dataset and queue drivers reach an agent's client, price and input schema. */

@@ -7,6 +7,7 @@ import { type Client, REPLAYS } from "../model/client.js";
 import { priceOf } from "../model/prices.js";
 import { apiOf, providerOf } from "../model/providers.js";
 import type { Declare } from "./declare.js";
+import { fallbacksOf } from "./options.js";
 import type { AgentOptions } from "./types.js";
 
 export interface Models {
@@ -23,9 +24,7 @@ type Prepared = Omit<Model, "client" | "provider">;
 export function toModels(options: AgentOptions, declare: Declare, maxTokens: number): Models {
   const { model, client: agentClient } = options;
   const agentParams = wellFormed(options.params ?? {});
-  const fallbacks = (options.fallback ?? []).map((entry) =>
-    typeof entry === "string" ? { model: entry } : { ...entry },
-  );
+  const fallbacks = fallbacksOf(options);
 
   function prepare(runClient: Client | undefined, entry: (typeof fallbacks)[number]): Prepared {
     const client = entry.client ?? runClient;

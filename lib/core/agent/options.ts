@@ -140,6 +140,11 @@ export function checkAgentOptions(options: AgentOptions): void {
   }
 }
 
+/** The entries of `fallback`. One that is only a model's name becomes an object. */
+export function fallbacksOf({ fallback = [] }: AgentOptions): Exclude<(typeof fallback)[number], string>[] {
+  return fallback.map((entry) => (typeof entry === "string" ? { model: entry } : { ...entry }));
+}
+
 function checkParams(params: unknown = {}, name: string): void {
   assert(isObject(params), `\`${name}\` must be an object of request fields.`);
   for (const [param, option] of Object.entries(OWN_PARAMS))

@@ -7,7 +7,6 @@ import { runLoop } from "../loop/loop.js";
 import { childDriver } from "../loop/session/driver.js";
 import { linkOf, withAncestors } from "../loop/session/parent.js";
 import type { Launch, Settings } from "../loop/session/session.js";
-import { aroundCallOf } from "../model/client.js";
 import type { OwnOptions, Run } from "../record/run.js";
 import { clientFor } from "./client.js";
 import { assertContext, type Definition, mergeLimits } from "./definition.js";
@@ -78,7 +77,6 @@ export function toSettings(
     },
     context,
     streaming: mode.streaming,
-    aroundCall: aroundCallOf(client),
     signals: [signal, options.parent?.signal].filter((given) => given !== undefined && given !== null),
     parent,
     driver: mode.driver ?? (parent?.session.settings.driver && childDriver(parent.session.settings.driver)),

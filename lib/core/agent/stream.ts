@@ -4,10 +4,10 @@ import type { Call, Run } from "../record/run.js";
 import type { AnyOptions, RunStream } from "./types.js";
 
 /** Starts a run and buffers its events. The run never waits for its reader. */
-export function toStream(
+export function toStream<Events extends EventSet>(
   options: AnyOptions,
   run: (options: AnyOptions) => Promise<Run>,
-): RunStream<unknown, Call, EventSet> {
+): RunStream<unknown, Call, Events> {
   const controller = new AbortController();
   const notifier = new Notifier();
   let unread: AnyEvent[] = [];
@@ -46,5 +46,6 @@ export function toStream(
       return reader.return(undefined);
     },
   };
-  return { result, [Symbol.asyncIterator]: () => iterator };
+  // The cast is safe, because the loop sends only the events that the run's `events` option asks for.
+  return { result, [Symbol.asyncIterator]: () => iterator } as RunStream<unknown, Call, Events>;
 }

@@ -6,7 +6,7 @@ import { isMapOrSet } from "../base/shared.js";
 import type { Plan } from "../loop/session/plan.js";
 import type { Contract } from "../schema/contract.js";
 import { outputFields, setMaker, whyNoText } from "../schema/paths.js";
-import { isOwnTool } from "./options.js";
+import { fallbacksOf, isOwnTool } from "./options.js";
 import type { AgentOptions } from "./types.js";
 
 /** Request fields, of the APIs and of local servers, with the values at which a model always picks its likeliest token. */
@@ -20,8 +20,7 @@ const GREEDY_SETTINGS: Record<string, (value: number) => boolean> = {
 
 export function planVote(options: AgentOptions, contract: Contract | undefined): Plan["vote"] {
   const { vote, finish } = options;
-  const fallbacks = (options.fallback ?? []).map((entry) => (typeof entry === "string" ? { model: entry } : entry));
-  for (const [index, { below }] of fallbacks.entries()) {
+  for (const [index, { below }] of fallbacksOf(options).entries()) {
     assert(
       vote || below === undefined,
       `\`fallback[${index}].below\` compares a vote's confidence. Add \`vote\`, or remove it.`,
@@ -45,15 +44,13 @@ export function planVote(options: AgentOptions, contract: Contract | undefined):
   }
   if (typeof by === "function")
     return { samples, by: async (payload) => sortedIfSet(await by(payload)), comparable: (value) => value };
-  const select = byFields(by, outputFields(finish, contract));
+  const fields = checkedFields(by, outputFields(finish, contract));
   const withSets = setMaker(contract);
-  const fields: unknown[] = [by].flat();
   return {
     samples,
-    by: select,
-    fields: fields.map(String),
-    comparable: (value) =>
-      fields.map((field, at) => withSets(Array.isArray(by) ? Object(value)[at] : value, String(field))),
+    by: (payload) => (typeof by === "string" ? Object(payload)[by] : fields.map((field) => Object(payload)[field])),
+    fields,
+    comparable: (value) => fields.map((field, at) => withSets(Array.isArray(by) ? Object(value)[at] : value, field)),
   };
 }
 
@@ -62,8 +59,8 @@ function sortedIfSet(value: unknown): unknown {
   return isMapOrSet(value) ? [...value].sort() : value;
 }
 
-function allParams({ params, fallback = [] }: AgentOptions): unknown[] {
-  return [params, ...fallback.map((entry) => (typeof entry === "string" ? undefined : entry.params))];
+function allParams(options: AgentOptions): unknown[] {
+  return [options, ...fallbacksOf(options)].map(({ params }) => params);
 }
 
 function hasServerTools(options: AgentOptions): boolean {
@@ -78,7 +75,7 @@ export function mayFetchText(options: AgentOptions, { tools }: Plan): boolean {
 }
 
 /** @param known The payload's fields, if they can be told from the schema. */
-function byFields(by: unknown, known: string[] | undefined): (payload: unknown) => unknown {
+function checkedFields(by: unknown, known: string[] | undefined): string[] {
   const fields: unknown[] = [by].flat();
   assert(
     fields.length > 0 && fields.every((field) => typeof field === "string"),
@@ -90,10 +87,7 @@ function byFields(by: unknown, known: string[] | undefined): (payload: unknown) 
       `\`vote.by\` names \`${field}\`, and the payload has only ${known?.join(", ")}. For a nested field, give a function.`,
     );
   }
-  return (payload) => {
-    const values = fields.map((field) => Object(payload)[field]);
-    return Array.isArray(by) ? values : values[0];
-  };
+  return fields;
 }
 
 export function planQuotes({ quotes }: AgentOptions, contract: Contract | undefined): Plan["quotes"] {
@@ -107,10 +101,9 @@ export function planQuotes({ quotes }: AgentOptions, contract: Contract | undefi
 }
 
 /** What these options add to a dataset's digest of the agent. It is empty for an agent that has none of them. */
-export function trustSettings({ vote, quotes = [], fallback = [] }: AgentOptions): unknown[] {
-  const thresholds = fallback.flatMap((entry) =>
-    typeof entry === "object" && entry.below !== undefined ? [[entry.model, entry.below]] : [],
-  );
+export function trustSettings(options: AgentOptions): unknown[] {
+  const { vote, quotes = [] } = options;
+  const thresholds = fallbacksOf(options).flatMap(({ model, below }) => (below === undefined ? [] : [[model, below]]));
   // White space is left out, so that formatting a function anew does not make it another agent's.
   const by = typeof vote?.by === "function" ? String(vote.by).replace(/\s+/g, "") : vote?.by;
   return vote || quotes.length > 0 ? [{ by, samples: vote?.samples, quotes, thresholds }] : [];

@@ -41,26 +41,14 @@ export function batchingOf(client: Client): Batching | undefined {
   return Reflect.get(client, BATCHING);
 }
 
-/** What came of a call, and the value that its tool returned, before that was turned into JSON. */
-export interface Ran {
-  readonly call: Call;
-  readonly returned?: unknown;
-}
-
-/** Stands between the loop and each tool. It calls `run`, or answers in the tool's place. */
-export type AroundCall = (
-  use: { readonly id: string; readonly name: string },
-  isChildAgent: boolean,
-  run: () => Promise<Ran | undefined>,
-) => Promise<Ran | undefined>;
-
-/** Under this key, a client that replays a stored run holds the `AroundCall` of the runs that use it. */
+/** Under this key, a client that replays a stored run holds that run's calls, by their ids. */
 export const REPLAYS: unique symbol = Symbol.for("finial.replays");
 /** Marks the clients of `finial/testing`, whose requests never leave the process. */
 export const IS_OFFLINE: unique symbol = Symbol.for("finial.isOffline");
 
-export function aroundCallOf(client: Client): AroundCall {
-  return Reflect.get(client, REPLAYS) ?? ((_use, _isChildAgent, run) => run());
+/** The call with this id in the run that the client replays, if it replays one. */
+export function replayedCall(client: Client, id: string): Call | undefined {
+  return Reflect.get(client, REPLAYS)?.get(id);
 }
 
 /** A client from `chatClient` or `responsesClient`. An agent that uses one takes that API's fields as `params`. */

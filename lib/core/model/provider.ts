@@ -43,12 +43,12 @@ export interface Reply {
   readonly apiStopReason: string | null;
   /** The model that answered. */
   readonly model: string;
-  readonly stopDetails: JsonObject | undefined;
+  readonly stopDetails?: JsonObject | undefined;
   readonly usage: Usage;
   /** Undefined if the model's price is unknown. */
   readonly costUsd: number | undefined;
-  readonly requestId: string | undefined;
-  readonly container: string | undefined;
+  readonly requestId?: string | undefined;
+  readonly container?: string | undefined;
   /** Set if the reply failed after it had begun. It was billed, and `content` is only what had arrived. */
   readonly failure?: Failure;
   /** Whether `failure` ended a stream early. The SDKs do not retry that, so the loop does. */

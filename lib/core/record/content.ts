@@ -31,6 +31,12 @@ export function withBlocks(message: Message, content: Block[]): Message {
   return (content === message.content ? message : { ...message, content }) as Message;
 }
 
+export function mapBlocks(messages: readonly Message[], change: (block: Block) => Block): Message[] {
+  return messages.map((message) =>
+    typeof message.content === "string" ? message : withBlocks(message, message.content.map(change)),
+  );
+}
+
 export function toolUses(blocks: readonly Block[]): ToolUse[] {
   return blocks.filter((block) => block.type === "tool_use");
 }
@@ -50,7 +56,7 @@ export function toolResults(blocks: readonly Block[]): ToolResult[] {
   return blocks.filter((block) => block.type === "tool_result");
 }
 
-export function textsOf(blocks: readonly Block[]): string[] {
+export function textsOf(blocks: readonly (Block | ResultPart)[]): string[] {
   return blocks.filter((block) => block.type === "text").map((block) => block.text);
 }
 
@@ -73,6 +79,12 @@ export function isBoundThinking(block: Block): boolean {
 
 export function partsOf({ content = [] }: ToolResult): ResultPart[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
+}
+
+/** Every block of the messages, with each tool result replaced by its parts. */
+export function partsIn(messages: readonly Message[]): (Block | ResultPart)[] {
+  const blocks = messages.flatMap(blocksOf);
+  return blocks.flatMap((block): (Block | ResultPart)[] => (block.type === "tool_result" ? partsOf(block) : [block]));
 }
 
 /** Calls of the API's own tools that have no result among these blocks. */

@@ -5,6 +5,7 @@ import * as z from "zod/v4-mini";
 import { array, optional, string } from "zod/v4-mini";
 import type { Repair } from "../schema/standard.js";
 import {
+  ALWAYS_PRESENT,
   type Block,
   type Call,
   type CallOutcome,
@@ -203,15 +204,7 @@ export function defineFormats(): Formats {
   true satisfies Same<keyof z.output<typeof call> | "~pending", keyof FailedCall | keyof SucceededCall>;
 
   const noPayload = { payload: optional(z.never()), payloadInput: optional(z.never()) };
-  const required: Partial<Record<Stop, keyof typeof details>> = {
-    finish: "payloadInput",
-    end_turn: "output",
-    end_turn_without_finish: "output",
-    invalid_finish: "rejected",
-    needs_approval: "pending",
-    api_error: "error",
-    callback_error: "error",
-  };
+  const required: Partial<Record<Stop, keyof typeof details>> = { finish: "payloadInput", ...ALWAYS_PRESENT };
   const member = (stop: Stop): z.ZodMiniObject => {
     const field = required[stop];
     const mayHavePayload = stop === "finish" || FINAL_CALL_STOPS.some((other) => other === stop);

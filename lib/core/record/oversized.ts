@@ -6,11 +6,11 @@ import {
   blocksOf,
   isBoundThinking,
   isMedia,
+  mapBlocks,
   partsOf,
   type ResultPart,
   type ToolResult,
   toolResults,
-  withBlocks,
   withoutBlocks,
 } from "./content.js";
 import type { Block, Call, Checkpoint, Message } from "./run.js";
@@ -180,11 +180,5 @@ function withErrors(
     block.type === "tool_result" && results.includes(block)
       ? withEditNote(errorResult(block.tool_use_id, why(block)), callOf(block))
       : block,
-  );
-}
-
-export function mapBlocks(messages: readonly Message[], change: (block: Block) => Block): Message[] {
-  return messages.map((message) =>
-    typeof message.content === "string" ? message : withBlocks(message, message.content.map(change)),
   );
 }

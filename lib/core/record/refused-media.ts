@@ -3,16 +3,9 @@
 import { valueAt } from "../base/json.js";
 import { truncate } from "../base/text.js";
 import { history } from "../base/wording.js";
-import { blocksOf, isBoundThinking, isMedia, type MediaBlock, partsOf, withoutBlocks } from "./content.js";
-import {
-  type Conversation,
-  firstUnseen,
-  inBytes,
-  mapBlocks,
-  withoutNewMedia,
-  withUnansweredAsText,
-} from "./oversized.js";
-import type { Block, Message } from "./run.js";
+import { blocksOf, isBoundThinking, isMedia, type MediaBlock, mapBlocks, partsIn, withoutBlocks } from "./content.js";
+import { type Conversation, firstUnseen, inBytes, withoutNewMedia, withUnansweredAsText } from "./oversized.js";
+import type { Message } from "./run.js";
 import { visibleMessages } from "./summary.js";
 
 const ABOUT_A_LINK = /download|fetch|retriev|expired|not found/i;
@@ -75,8 +68,7 @@ export function lineFor(block: MediaBlock, why: string): { type: "text"; text: s
 }
 
 function mediaIn(messages: readonly Message[]): MediaBlock[] {
-  const parts = (block: Block): { type: string }[] => (block.type === "tool_result" ? partsOf(block) : [block]);
-  return messages.flatMap(blocksOf).flatMap(parts).filter(isMedia);
+  return partsIn(messages).filter(isMedia);
 }
 
 /** The URL or the file id of a block that does not hold its own bytes. */

@@ -223,19 +223,8 @@ type Quote = {
 };
 
 /** How a run ended, apart from its history. */
-export interface Ending {
+export interface Ending extends Partial<Payload<unknown>>, Partial<Details<Call>> {
   readonly stop: Stop;
-  readonly payload?: unknown;
-  readonly payloadInput?: unknown;
-  readonly confidence?: number;
-  readonly votes?: readonly Vote[];
-  readonly quotes?: readonly Quote[];
-  readonly output?: string;
-  readonly partial?: string;
-  readonly rejected?: Rejected;
-  readonly pending?: readonly PendingCall[];
-  readonly stopDetails?: Readonly<Record<string, unknown>>;
-  readonly error?: RunError;
 }
 
 /** What a person was last shown of a call. */
@@ -458,14 +447,16 @@ type Details<C extends Call> = {
   readonly error: RunError;
 };
 
-interface AlwaysPresent {
-  end_turn: "output";
-  end_turn_without_finish: "output";
-  invalid_finish: "rejected";
-  needs_approval: "pending";
-  api_error: "error";
-  callback_error: "error";
-}
+/** For each stop that has one, the field that its results always have. */
+export const ALWAYS_PRESENT = {
+  end_turn: "output",
+  end_turn_without_finish: "output",
+  invalid_finish: "rejected",
+  needs_approval: "pending",
+  api_error: "error",
+  callback_error: "error",
+} as const;
+type AlwaysPresent = typeof ALWAYS_PRESENT;
 
 type Ended<S extends Stop, C extends Call> = S extends Stop
   ? { readonly stop: S } & Checkpoint<C> &

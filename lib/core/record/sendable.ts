@@ -8,6 +8,7 @@ import {
   blocksOf,
   isMedia,
   isThinking,
+  mapBlocks,
   NOT_AN_OBJECT,
   partsOf,
   type ResultPart,
@@ -41,7 +42,7 @@ export function sendable(messages: readonly Message[]): Message[] {
   return groupByRole(messages.flatMap((message) => cleanMessage(wellFormed(message)) ?? [])).flatMap((turn) => {
     const asked = open;
     open = [];
-    return turn[0]?.role === "assistant" ? turn.map((message) => mapCalls(message, ask)) : withResults(turn, asked);
+    return turn[0]?.role === "assistant" ? mapCalls(turn, ask) : withResults(turn, asked);
   });
 }
 
@@ -53,7 +54,7 @@ export function sendable(messages: readonly Message[]): Message[] {
  */
 export function sendableNext(message: Message, index: number, taken: Set<string>): Message | undefined {
   const clean = cleanMessage(wellFormed(message));
-  return clean?.role === "assistant" ? mapCalls(clean, idMender(taken, index)) : clean;
+  return clean?.role === "assistant" ? mapCalls([clean], idMender(taken, index))[0] : clean;
 }
 
 function idMender(taken: Set<string>, index: number): (use: ToolUse) => ToolUse {
@@ -77,12 +78,8 @@ export function groupByRole(messages: readonly Message[]): Message[][] {
   return turns;
 }
 
-function mapCalls(message: Message, change: (use: ToolUse) => ToolUse): Message {
-  if (typeof message.content === "string") return message;
-  return withBlocks(
-    message,
-    message.content.map((block) => (block.type === "tool_use" ? change(block) : block)),
-  );
+function mapCalls(messages: Message[], change: (use: ToolUse) => ToolUse): Message[] {
+  return mapBlocks(messages, (block) => (block.type === "tool_use" ? change(block) : block));
 }
 
 /** Leaves out blank text, thinking at the end, and a message that is then empty. */

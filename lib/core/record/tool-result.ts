@@ -5,7 +5,7 @@ import { isError, isMapOrSet } from "../base/shared.js";
 import { isBlank } from "../base/text.js";
 import { calling } from "../base/wording.js";
 import { type ResultPart, type ToolResult, textsOf } from "./content.js";
-import type { Block, Call, CallOutcome } from "./run.js";
+import type { Call, CallOutcome } from "./run.js";
 
 const MAX_RESULT_DEPTH = 500;
 
@@ -82,7 +82,7 @@ export function shorten(result: unknown, room: number = Infinity): unknown {
       text: part.text.slice(0, Math.max(from - start, 0)) + note + part.text.slice(Math.max(to - start, 0)),
     };
   });
-  return typeof content === "string" ? textsOf(shortened as Block[]).join("") : shortened;
+  return typeof content === "string" ? textsOf(shortened).join("") : shortened;
 }
 
 /** Text goes as it is, and so do content blocks. Any other value goes as JSON. */

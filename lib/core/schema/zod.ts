@@ -91,7 +91,7 @@ function convert(schema: ZodLike): unknown {
   });
 }
 
-function refuseIfNotJson(type: string, pointer: Path = []): void {
+function refuseIfNotJson(type: string, pointer: Path): void {
   if (!Object.hasOwn(NOT_JSON, type)) return;
   const fields = pointer.filter((_, at) => pointer[at - 1] === "properties");
   throw new Misuse(

@@ -6,7 +6,7 @@ import { isError } from "../../base/shared.js";
 import { messageOf, truncate } from "../../base/text.js";
 import { onAbort, setTimer } from "../../base/waiting.js";
 import { calling } from "../../base/wording.js";
-import type { Ran } from "../../model/client.js";
+import { replayedCall } from "../../model/client.js";
 import { toRunError } from "../../model/failure.js";
 import { failedCall, unknownCall } from "../../record/answers.js";
 import { hasUnusedApproval, isApproved, reopened } from "../../record/call-state.js";
@@ -23,6 +23,12 @@ import { NoEffectError } from "./no-effect.js";
 import type { ReadyCall } from "./prepare.js";
 
 const MAX_ERROR_LENGTH = 4000;
+
+/** What came of a call, and the value that its tool returned, before that was turned into JSON. */
+interface Ran {
+  readonly call: Call;
+  readonly returned?: unknown;
+}
 
 /**
  * Never waits for a tool past its timeout or the run's halt. There is no answer if the tool's agent has paused, to go on
@@ -51,7 +57,7 @@ export function execute(link: ParentLink, ready: ReadyCall): Promise<CallOutcome
 
 async function runForModel(session: Session, ready: ReadyCall, about: ToolContext): Promise<CallOutcome | undefined> {
   const { use, tool } = ready;
-  const ran = await session.settings.aroundCall(use, tool.child !== undefined, () => runTool(session, ready, about));
+  const ran = await runTool(session, ready, about);
   if (!tool.child) session.settings.driver?.guard?.onReturned(use.name);
   if (!ran) return undefined;
   const { call, returned } = ran;
@@ -62,6 +68,10 @@ async function runForModel(session: Session, ready: ReadyCall, about: ToolContex
 
 async function runTool(session: Session, ready: ReadyCall, about: ToolContext): Promise<Ran | undefined> {
   const { use, tool, checked } = ready;
+  // A replay has none of a child agent's replies, so a call that ran a child gives what came of it in the stored run.
+  const stored = replayedCall(session.settings.models[0].client, use.id);
+  if (stored?.name === use.name && (tool.child || (stored.ok && stored.fromAgent)))
+    return { call: stored, returned: stored.result };
   try {
     if (!tool.child) {
       const returned = await tool.run?.(checked.value, about);

@@ -1,6 +1,5 @@
 // A run while it is alive: its state, and its ties to the caller, which are never stored.
 
-import type { AroundCall } from "../../model/client.js";
 import type { System } from "../../model/provider.js";
 import type { Message, OwnOptions, Run } from "../../record/run.js";
 import type { CheckpointTargets } from "./checkpointer.js";
@@ -25,7 +24,6 @@ export interface Settings extends Listening, CheckpointTargets {
   renderPrompt(signal: AbortSignal | undefined): Promise<Message>;
   readonly context: unknown;
   readonly streaming?: boolean | undefined;
-  readonly aroundCall: AroundCall;
   readonly signals: readonly AbortSignal[];
   /** Set for a child agent. */
   readonly parent: Parent | undefined;

@@ -25,6 +25,14 @@ export interface Unusable {
 export const BROKEN_STREAM = "broken_stream";
 /** The reasons for which a reply was billed and yet never arrived whole. */
 export const NOT_RECEIVED = ["api_error", BROKEN_STREAM, "deadline", "interrupted"];
+/** The stops that have the same name as one of the API's stop reasons. */
+export const API_STOPS: readonly Stop[] = [
+  "max_tokens",
+  "refusal",
+  "stop_sequence",
+  "model_context_window_exceeded",
+  "schema_enforcement_failed",
+];
 
 export function classify(reply: Reply, { format }: Prompt): ClassifiedReply {
   const { stopReason, content, failure } = reply;
@@ -43,14 +51,8 @@ export function classify(reply: Reply, { format }: Prompt): ClassifiedReply {
     }
     case "pause_turn":
       return hasCalls ? unusable(reply, "unknown_stop_reason") : { kind: "pause" };
-    case "max_tokens":
-    case "schema_enforcement_failed":
-    case "refusal":
-    case "stop_sequence":
-    case "model_context_window_exceeded":
-      return unusable(reply, stopReason);
     default:
-      return unusable(reply, "unknown_stop_reason");
+      return unusable(reply, API_STOPS.find((stop) => stop === stopReason) ?? "unknown_stop_reason");
   }
 }
 

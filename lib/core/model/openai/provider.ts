@@ -50,8 +50,7 @@ export interface Wire {
 }
 
 export interface ParsedReply
-  extends Pick<Reply, "content" | "stopReason" | "apiStopReason" | "narration">,
-    Partial<Pick<Reply, "stopDetails">> {
+  extends Pick<Reply, "content" | "stopReason" | "apiStopReason" | "stopDetails" | "narration"> {
   /** An error that came with the status 200. */
   readonly error?: unknown;
 }
@@ -116,7 +115,6 @@ export function openaiProvider(sdk: Sdk, endpoint: Endpoint, wire: Wire): Provid
     // Without usage the cost is unknown, rather than zero.
     const price = isObject(body.usage) ? priceOfReply(prompt.model, model, prompt.prices) : undefined;
     return {
-      ...emptyReply(prompt),
       ...fields,
       model,
       usage: toUsage(body.usage),
@@ -157,8 +155,7 @@ function asStopReason(outcome: Outcome, prompt: Prompt): Outcome {
 }
 
 function emptyReply({ model }: Prompt): Reply {
-  const none = { stopDetails: undefined, requestId: undefined, container: undefined };
-  return { content: [], stopReason: null, apiStopReason: null, model, usage: NO_USAGE, costUsd: 0, ...none };
+  return { content: [], stopReason: null, apiStopReason: null, model, usage: NO_USAGE, costUsd: 0 };
 }
 
 function toApi({ name, ownParams }: Wire): Api {
