@@ -39,7 +39,6 @@ export function toSchema(inputSchema: object): Schema<JsonObject> {
 function toValidatorSchema(source: JsonObject): object {
   const schema = normalize(source);
   for (const node of schemasIn(schema)) {
-    if (node.nullable === true && typeof node.type === "string") node.type = [node.type, "null"];
     if (node.pattern !== undefined) node.pattern = toUnicodePattern(node.pattern);
     if (!node.patternProperties) continue;
     const fields = Object.entries(node.patternProperties).map(([pattern, field]) => {

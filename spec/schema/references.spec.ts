@@ -18,6 +18,8 @@ const SOURCES = [
   ["an id without $schema", holding({ $ref: "#n" }, { id: "a", definitions: { n: { id: "#n", ...count } } }), 1, "x"],
   ["a draft-04 bound", holding({ minimum: 1, exclusiveMinimum: true }, { $schema: DRAFT_4 }), 2, 1],
   ["repeated ids", holding({ id: "/", items: { id: "/", ...count } }, { $schema: DRAFT_4, id: "/" }), [1], ["x"]],
+  ["OpenAPI's nullable", holding({ ...count, nullable: true }), null, "x"],
+  ["nullable without a type", holding({ enum: [1, null], nullable: true }), null, "x"],
   ["an $anchor", holding({ $ref: "#n" }, { $defs: { n: { $anchor: "n", ...count } } }), 1, "x"],
   ["an $id", holding({ $ref: "n" }, { $id: "https://example.com/a", $defs: { n: { $id: "/n", ...count } } }), 1, "x"],
   [

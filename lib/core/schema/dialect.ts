@@ -29,6 +29,8 @@ function tupleKey(keyword: string): string {
 
 function upgrade(node: Node): void {
   delete node.$schema;
+  // OpenAPI 3.0 writes `nullable` where JSON Schema has the type "null".
+  if (node.nullable === true && typeof node.type === "string") node.type = [node.type, "null"];
   for (const keyword of isOldTuple(node) ? ["items", "additionalItems"] : []) {
     if (keyword in node) node[tupleKey(keyword)] = node[keyword];
     delete node[keyword];

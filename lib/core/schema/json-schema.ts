@@ -63,6 +63,7 @@ function compile(source: JsonObject): ValidateFunction {
 function adaptToAjv(node: Node): void {
   delete node.$async;
   delete node.id;
+  if (node.type === undefined) delete node.nullable;
   if (node.enum?.length === 0) {
     delete node.enum;
     node.not = {};

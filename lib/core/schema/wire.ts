@@ -62,7 +62,6 @@ function wrapped(root: Node): Wire {
 }
 
 function tidy(node: Node): void {
-  if (node.nullable === true && typeof node.type === "string") node.type = [node.type, "null"];
   delete node.nullable;
   // Zod bounds every integer by the safe range, which costs tokens and tells the model nothing.
   if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
