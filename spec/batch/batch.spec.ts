@@ -85,6 +85,15 @@ describe("batchClient", () => {
     expect((await runAll(["a", "b"])).map(({ error }) => error.status)).toEqual([401, 401]);
   });
 
+  test("is not disturbed by an async `onStatus` that rejects", async () => {
+    const unhandled = [];
+    const note = (reason) => unhandled.push(reason);
+    process.on("unhandledRejection", note);
+    const { runAll } = await setUp(echo, { onStatus: () => Promise.reject(new Error("The dashboard is down.")) });
+    const [run] = await runAll(["ticket"]).finally(() => process.off("unhandledRejection", note));
+    expect([run.stop, unhandled]).toEqual(["finish", []]);
+  });
+
   test("returns an aborted run at once, disturbs no other, and keeps its reply for the resume", async () => {
     const seen = [];
     const { agent, api, client, runAll } = await setUp(echo, { onStatus: (status) => seen.push(status) });

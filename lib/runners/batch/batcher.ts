@@ -2,6 +2,7 @@
 
 import { createHash, randomBytes } from "node:crypto";
 import { APIUserAbortError } from "@anthropic-ai/sdk";
+import { invokeCallback } from "../../core/base/callback.js";
 import { assert } from "../../core/base/misuse.js";
 import { onAbort, sleep } from "../../core/base/waiting.js";
 import { toFailure } from "../../core/model/anthropic/errors.js";
@@ -235,13 +236,9 @@ export class Batcher implements Batching {
   }
 
   #reportStatus(): void {
-    try {
-      this.options.onStatus?.({
-        batches: Array.from(this.#open, ([id, { items }]) => ({ id, waiting: items.size })),
-      });
-    } catch {
-      // An error in the listener must not affect any run.
-    }
+    const batches = Array.from(this.#open, ([id, { items }]) => ({ id, waiting: items.size }));
+    // An error in the listener must not affect any run, whether the listener throws or rejects.
+    invokeCallback("onStatus", () => this.options.onStatus?.({ batches })).catch(() => {});
   }
 }
 
