@@ -119,7 +119,7 @@ const typed = defineAgent({
     for (const call of calls) {
       if (!call.ok) expectTypeOf(call.input).toBeUnknown();
       else if (call.name === "lookup") expectTypeOf(call.result.at).toEqualTypeOf<string>();
-      else expectTypeOf(call.input).toEqualTypeOf<{ cents: string }>();
+      else expectTypeOf(call.input).toEqualTypeOf<{ readonly cents: string }>();
     }
   },
 });

@@ -52,7 +52,7 @@ expectTypeOf(await agent.resumeStream(run).result).toEqualTypeOf(run);
 for await (const event of agent.resumeStream(run, { events: "all" })) {
   if (event.type === "fallback") expectTypeOf(event.to).toEqualTypeOf<string>();
   if (event.type === "tool_call" && event.name === "refund")
-    expectTypeOf(event.input).toEqualTypeOf<{ cents: number }>();
+    expectTypeOf(event.input).toEqualTypeOf<{ readonly cents: number }>();
 }
 await agent.run("Hi", { events: "all", onEvent: (event) => event.type === "compacted" && event.summary });
 // @ts-expect-error without the option there is no such event

@@ -76,3 +76,11 @@ for await (const event of needy.stream({ id: "A1" }, { context: { db: "" } })) {
 
 // An agent still fits a type that knows less about it.
 export const wider: [Agent, Agent<{ id: string }>, Pick<Agent, "resume">] = [free, free, free];
+
+// The input of a stored call is frozen, though the tool's own copy is not.
+const tag = tool({ ...named, input: z.object({ tags: z.array(z.string()) }), run: ({ tags }) => tags.sort() });
+const tagged = await defineAgent({ model, tools: [tag] }).run("Hi");
+// @ts-expect-error
+for (const call of tagged.calls) if (call.ok) call.input.tags.sort();
+// @ts-expect-error
+for (const call of tagged.pending ?? []) call.input.tags.sort();

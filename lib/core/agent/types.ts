@@ -369,14 +369,14 @@ export interface AgentTool<
 export type CallOf<T> =
   | FailedCall
   | (T extends Tool<infer Name, infer S, infer Result, infer _>
-      ? SucceededCall<Name, InputOf<S>, AsJson<Result>, WaitingCall<Name, S> | WaitingInChild<T>>
+      ? SucceededCall<Name, Frozen<InputOf<S>>, AsJson<Result>, WaitingCall<Name, S> | WaitingInChild<T>>
       : T extends ExternalTool<infer Name, infer S, infer Result>
-        ? SucceededCall<Name, InputOf<S>, AsJson<Result>, WaitingCall<Name, S>>
+        ? SucceededCall<Name, Frozen<InputOf<S>>, AsJson<Result>, WaitingCall<Name, S>>
         : never);
 
 type WaitingCall<Name, S> = {
   readonly name: Name;
-  readonly input: InputOf<S>;
+  readonly input: Frozen<InputOf<S>>;
   readonly parsedInput: AsJson<OutputOf<S>>;
 };
 
@@ -395,6 +395,9 @@ export type ContextOf<Own, Tools extends readonly AnyTool[]> = Own &
 type Needs<T> = T extends { readonly context?: ContextType<infer Context> }
   ? (context: Context) => void
   : (context: unknown) => void;
+
+/** A call's input is frozen with the rest of its record. */
+type Frozen<T> = T extends object ? { readonly [K in keyof T]: Frozen<T[K]> } : T;
 
 /** A tool's return type after its trip through JSON. */
 type AsJson<T> = unknown extends T ? T : T extends Checkpoint ? unknown : T extends void ? null : Stored<T>;
