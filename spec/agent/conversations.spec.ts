@@ -144,6 +144,16 @@ describe("a person's decision", () => {
     await expect(give(run, "No.")).rejects.toThrow(/too late/);
   });
 
+  test("a result whose `toModel` throws is stored with that error, which the model does not read", async () => {
+    const { agent, client, paused, ids } = await pause({ call: "ask" });
+    const checkpoints = [];
+    const onCheckpoint = (state) => checkpoints.push(json(state));
+    const run = await agent.resume(paused, { results: { [ids[0]]: null }, onCheckpoint });
+    const kept = { ok: true, result: null, error: { name: "TypeError" } };
+    expect([run.calls[0], (await agent.resume(checkpoints[0])).calls[0]]).toMatchObject([kept, kept]);
+    expect(JSON.stringify(client.requests)).not.toContain(run.calls[0].error.message);
+  });
+
   test("an external tool takes no `run`, and a bad call of it goes back to the model", async () => {
     expect(() => tool({ name: "a", description: "", input, external: true, run() {} })).toThrow(/no option `run`/);
     expect((await shop([{ call: "ask", input: { a: 1 } }, finish()], { tools: [ask] }).go()).stop).toBe("finish");
@@ -179,6 +189,12 @@ describe("what the model reads of a result", () => {
       expect.stringContaining("The tool ran"),
       { ok: true },
     ]);
+  });
+
+  test("is never the error of a `toModel`, which the call keeps", async () => {
+    const [content, call] = await told({ run: () => "card 4242", toModel: (text) => JSON.parse(text).status });
+    expect(content).toBe("The tool ran, but its result could not be prepared for you.");
+    expect(call).toMatchObject({ ok: true, error: { name: "SyntaxError", message: expect.stringContaining("4242") } });
   });
 
   test("is the start and the end, and the tool's limit overrides the agent's", async () => {

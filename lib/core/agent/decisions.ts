@@ -207,7 +207,7 @@ async function fitToCall(found: DecidableCall, decision: CallDecision, owner: st
   // What has happened can be reported whatever has become of the tool.
   if (decision.kind === "result" && call.question?.needs === "outcome")
     return plan && tool
-      ? { ...decision, shown: await whatModelReads(plan, tool, decision.result, decision.result) }
+      ? { ...decision, ...(await whatModelReads(plan, tool, decision.result, decision.result)) }
       : decision;
   assert(
     plan && tool,
@@ -221,7 +221,7 @@ async function fitToCall(found: DecidableCall, decision: CallDecision, owner: st
   const code = wasAskedFor ? "agent_changed" : "invalid_input";
   if (decision.kind === "result") {
     assert(tool.external, `${owner}: ${name} is not an external tool. Decide on it with \`approvals\`.`, code);
-    return { ...decision, shown: await whatModelReads(plan, tool, decision.result, decision.result) };
+    return { ...decision, ...(await whatModelReads(plan, tool, decision.result, decision.result)) };
   }
   assert(
     !tool.external,

@@ -40,7 +40,7 @@ export interface Tool<Name extends string = string, S extends Schema = Schema, R
    * approved the call, a throw leaves its outcome unknown, unless it is a `NoEffectError`.
    */
   run(input: OutputOf<S>, about: ToolContext<Context>): Result | Promise<Result>;
-  /** What the model reads of a result. `calls` keeps what `run` returned. */
+  /** What the model reads of a result. `calls` keeps what `run` returned, and any error that this throws. */
   toModel?(result: NoInfer<Result>): unknown;
   /** Set this to `true`, and leave out `run`, for a tool that is answered from outside the run. */
   readonly external?: false;

@@ -101,7 +101,7 @@ export const calling = {
   tooLarge: (length: number): string =>
     `The tool ran, but its result is too large to be shown (${length} characters). If you need it, ask for less at a time.`,
   unreadable: (why: string): string => `The tool ran, but the image or document in its result cannot be shown: ${why}`,
-  unshown: (message: string): string => `The tool ran, but its result could not be prepared for you: ${message}`,
+  unshown: "The tool ran, but its result could not be prepared for you.",
   shortened: (count: number): string => `\n[… ${count} characters are left out here …]\n`,
   shortenedPattern: /\n\[… \d+ characters are left out here …\]\n/,
   edited: (input: string): string => `A person changed this call before it ran. Its input was not yours, but: ${input}`,

@@ -42,8 +42,9 @@ export function settledAnswer({ use, outcome, question, decision }: CallState): 
       : refusedCall(use, calling.denied(decision.reason));
   }
   if (decision?.kind !== "result") return undefined;
-  const { result, shown } = decision;
-  return withoutUndefined({ id: use.id, name: use.name, input: question?.input ?? use.input, ok: true, result, shown });
+  const { result, shown, error } = decision;
+  const input = question?.input ?? use.input;
+  return withoutUndefined({ id: use.id, name: use.name, input, ok: true, result, shown, error });
 }
 
 /**

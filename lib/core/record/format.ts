@@ -134,7 +134,7 @@ export function defineFormats(): Formats {
       z.discriminatedUnion("kind", [
         z.object({ kind: z.literal("approve"), edit: optional(json), parsedInput: optional(json), decidedBy }),
         z.object({ kind: z.literal("deny"), reason: string(), decidedBy }),
-        z.object({ kind: z.literal("result"), result: json, shown: optional(json), decidedBy }),
+        z.object({ kind: z.literal("result"), result: json, shown: optional(json), error: optional(error), decidedBy }),
       ]),
     ),
     started: flag,

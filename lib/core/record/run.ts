@@ -129,6 +129,8 @@ export interface SucceededCall<Name = string, Input = unknown, Result = unknown,
   readonly childCalls?: readonly Call[];
   /** What the tool returned, as JSON. */
   readonly result: Result;
+  /** What the tool's `toModel` threw, if it did. The model was then told only that the tool had run. */
+  readonly error?: RunError;
   /** Never set: it only carries the type. */
   readonly "~pending"?: Pending;
 }
@@ -248,8 +250,8 @@ export type CallDecision = { readonly decidedBy?: string | undefined } & (
       readonly parsedInput?: unknown;
     }
   | { readonly kind: "deny"; readonly reason: string }
-  /** `shown` is what the model reads, if that is not `result`. */
-  | { readonly kind: "result"; readonly result: unknown; readonly shown?: unknown }
+  /** `shown` is what the model reads, if that is not `result`. `error` is what the tool's `toModel` threw. */
+  | { readonly kind: "result"; readonly result: unknown; readonly shown?: unknown; readonly error?: RunError }
 );
 
 /** What has become of one call of the latest reply so far. */

@@ -62,8 +62,7 @@ async function runForModel(session: Session, ready: ReadyCall, about: ToolContex
   if (!ran) return undefined;
   const { call, returned } = ran;
   const reader = call.ok ? tool : { ...tool, toModel: undefined };
-  const shown = await whatModelReads(session.plan, reader, returned, call.result);
-  return shown === undefined ? call : { ...call, shown };
+  return { ...call, ...(await whatModelReads(session.plan, reader, returned, call.result)) };
 }
 
 async function runTool(session: Session, ready: ReadyCall, about: ToolContext): Promise<Ran | undefined> {
@@ -113,7 +112,7 @@ function hasPaused(parent: Session, child: Run): boolean {
 }
 
 /**
- * A result after the tool's `toModel` and `maxResultChars`. Undefined if the model reads it as it is.
+ * Applies the tool's `toModel` and `maxResultChars` to a result. There is no `shown` if the model reads it as it is.
  *
  * @param result The same as `returned`, as JSON.
  */
@@ -122,16 +121,17 @@ export async function whatModelReads(
   tool: PlannedTool,
   returned: unknown,
   result: unknown,
-): Promise<unknown> {
+): Promise<Pick<CallOutcome, "shown" | "error">> {
   let shown = result;
   try {
     if (tool.toModel) shown = toStoredResult(await tool.toModel(returned));
   } catch (thrown) {
-    // The call has had its effect, so it still counts as one that succeeded.
-    shown = calling.unshown(describe(thrown));
+    // The call has had its effect, so it still counts as one that succeeded. The model does not read the error, whose
+    // message may quote the very data that `toModel` was meant to keep from it.
+    return { shown: calling.unshown, error: toRunError(thrown, false) };
   }
   shown = shorten(shown, tool.maxResultChars ?? plan.maxResultChars);
-  return shown === result ? undefined : shown;
+  return shown === result ? {} : { shown };
 }
 
 function toCall(ready: ReadyCall, returned: unknown): Call {
