@@ -20,7 +20,7 @@ const NO_SUMMARY = { status: 400, message: "The stored run has no summary here."
 /** Returns a function that gives the stored run's next reply, or `undefined` when there are no more. */
 export function replyAs(run: Run): (request: Request) => Exchange | undefined {
   const { earlierTurns, followUp = 0, inputMessages = 1 } = run.progress;
-  // A run may also have a `followUp` because a message was held and has joined it. No other run has replied before it then.
+  // `followUp` is also set when a held message joins a run. Only a true follow-up comes after another run's replies.
   const ownReplies = new Set(run.turns.map(({ message }) => message));
   const isFollowUp = run.messages.some(
     ({ role }, at) => role === "assistant" && at >= inputMessages && at < followUp && !ownReplies.has(at),
@@ -40,7 +40,7 @@ export function replyAs(run: Run): (request: Request) => Exchange | undefined {
     // the payload. An outage is simulated in both cases.
     const needsFallback = earlierTurns !== undefined && index >= earlierTurns && request.model !== run.model;
     if (needsFallback || (!turn && earlierTurns !== undefined && run.confidence !== undefined)) return toError(OUTAGE);
-    // Nor does it have one for the overflow that led to a summary, or for a request for a summary that failed.
+    // The record also has no turn for the overflow that led to a summary, or for a request for a summary that failed.
     const asksForSummary = textsOf(blocksOf(request.messages.at(-1))).at(-1) === compaction.instruction;
     if (turn && asksForSummary !== Boolean(turn.summary)) return toError(asksForSummary ? NO_SUMMARY : OVERFLOW);
     replies.shift();

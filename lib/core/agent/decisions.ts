@@ -163,7 +163,7 @@ function isNew({ decision, isRetry, revision, owner }: Given, call: CallState): 
     return false;
   }
   if (decision.kind !== "approve") return true;
-  // An approval of the values that the call had before, such as a second click, is none of those that it has now.
+  // An approval of the call's earlier values, such as a second click, does not approve the values that it has now.
   if (!isCurrent) return false;
   assert(
     isRetry === isAboutOutcome,

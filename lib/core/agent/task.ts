@@ -51,7 +51,7 @@ export class BadInput extends Misuse {
 }
 
 /**
- * It runs none of the user's code, since that may be slow, and must be able to meet the run's deadline.
+ * Converts an input to a task. The user's schema and `prompt` run later, inside the run, where its deadline applies.
  *
  * @param content Stands in for what the agent's own `prompt` would render.
  */

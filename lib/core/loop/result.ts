@@ -22,7 +22,7 @@ export async function toResult(session: Session): Promise<Run> {
   const closing = new RunState(state.snapshot(), plan.finishName);
   const open = stopped.stop === "needs_approval" ? undefined : openCallsOf(closing.current);
   const calls = callStates(closing.current);
-  // The turn is closed so that the history can be sent. It is kept too, if `resume` has something to take up in it.
+  // The turn is closed so that the history can be sent. If `resume` must reopen it, `unfinished` keeps its open form.
   if (open) {
     closing.abandonCalls();
     closing.annotateTurn({ decision: "stop", reason: stopped.stop });

@@ -91,7 +91,7 @@ function withChildCalls(answer: CallOutcome, { use, child }: CallState): CallOut
 }
 
 function callsOf(record: Checkpoint): CallOutcome[] {
-  // Nothing has been done about a ready call without a decision. The finish of the child's last checkpoint is one.
+  // Nothing has happened yet to a ready call without a decision, such as the child's finish, so it is left out.
   const open = callStates(record).filter(({ status, decision }) => status !== "ready" || decision);
   return [...record.calls, ...open.map((call) => closingAnswer(call, abandonedCall))];
 }

@@ -107,7 +107,7 @@ export function withUnansweredAsText(
 
 /**
  * Leaves out what an earlier run never got an answer to, since a filter that has refused it would refuse every later
- * request too. The newest such message goes first. If that is not enough, the others go, and the results of tools.
+ * request too. The first call removes the newest such message, the second the others, and the third the tool results.
  */
 export function withoutUnanswered(conversation: Conversation): Message[] | undefined {
   const { messages, progress } = conversation;

@@ -11,8 +11,8 @@ import { visibleMessages } from "./summary.js";
 const ABOUT_A_LINK = /download|fetch|retriev|expired|not found/i;
 
 /**
- * What the model has not seen yet goes first. The user's latest message is never changed, because an answer that
- * lacked its file would look like any other. `withoutAttachment` does change it.
+ * Removes the refused files, beginning with those that the model has not seen yet. It never changes the user's latest
+ * message, because an answer that lacked its file would look like any other. Only `withoutAttachment` does that.
  *
  * @param why The API's message.
  * @param named The `source` of each block that the API's error points to.

@@ -57,7 +57,10 @@ function spansTable(line: HeadLine, head: HeadLine[]): boolean {
   return width > 1 && within.length > rows.length / 2 && !isNumber(line.cells[0]);
 }
 
-/** A row can hold a column's name by chance, as `text` or the language `id`. It then stands below lines like itself. */
+/**
+ * A data row can hold a column's name by chance, such as the word `text` or the language code `id`. Unlike a header,
+ * such a row has lines of the same shape above it.
+ */
 function isDataRow(line: HeadLine, head: HeadLine[], needed: string[]): boolean {
   const known = [...new Set(["id", ...needed].map(foldCase))];
   if (known.length - missingFrom(line.cells, known).length > 1) return false;

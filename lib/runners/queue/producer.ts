@@ -184,7 +184,7 @@ function addLine(results: Results, { id, input, row = input, replaced = [] }: Jo
   const entry = results.entries.get(id);
   const last = entry && results.read(entry).run;
   if (deepEqual(last, run)) return false;
-  // The file has counted the runs before its last one, and a part or all of that one.
+  // The file already counts the cost of the runs before its last line's run, and some or all of that run's own cost.
   const from = last?.id === run.id ? replaced.length : replaced.findIndex((earlier) => earlier.id === last?.id);
   const uncounted = replaced
     .slice(Math.max(from, 0))

@@ -34,7 +34,7 @@ export async function runToAnswer(
 
   const error = answer.error ?? link.childError;
   if (error) state.updateCall(id, { error });
-  // Such a failure says nothing about the task. If the model heard of it, it might report the task as impossible.
+  // A child's outage says nothing about the task. If the model heard of it, it might report the task as impossible.
   if (link.failure) throw new ChildStopped(link.failure);
   const call = state.refreshed(ready.call);
   // The tool's timeout has ended a child agent before that could use an approval, which an answer would throw away.

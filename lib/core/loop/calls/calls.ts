@@ -47,7 +47,7 @@ async function pause(session: Session): Promise<Ending> {
   return (pending.length === 0 && checkBudgets(session)) || { stop: "needs_approval", pending };
 }
 
-/** There is no result if the finish is deferred until the other calls have their results. */
+/** Resolves to `undefined` if the finish is deferred, because the model must first see its other calls' results. */
 async function checkFinishes(
   session: Session,
   finishes: ToolUse[],
@@ -61,7 +61,7 @@ async function checkFinishes(
     return rejectWith(first.input, finishing.conflicting);
   if (others.length === 0 || finishWithOthers === "accept") {
     const result = await checkPayload(session, await attemptInCall(finish, first.input, repair));
-    // This finish was rejected before a person was asked. Accepting it now would drop that person's decision.
+    // If a person was asked about another call, this finish failed earlier. To accept it now would drop their decision.
     return !result.rejected && others.some(({ question, child }) => question ?? child) ? undefined : result;
   }
   const previous = turns

@@ -91,7 +91,10 @@ async function runTool(session: Session, ready: ReadyCall, about: ToolContext): 
   }
 }
 
-/** A tool's throw goes to the model. One from setting up a child agent does not, and none may cost a child its approval. */
+/**
+ * The model usually reads what a tool has thrown. The run ends instead if a child agent could not be started, or if
+ * answering the call would lose an approval that the child has not used yet.
+ */
 function mustEndRun({ tool, child }: ReadyCall, thrown: unknown): boolean {
   if (thrown instanceof NoClient || (child && hasUnusedApproval(child))) return true;
   return tool.child !== undefined && !(thrown instanceof Misuse);

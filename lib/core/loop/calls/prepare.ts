@@ -96,7 +96,7 @@ async function prepareValidCall(
   return { action: "run", use, call, tool, checked: { ...checked, value: approved.value } };
 }
 
-/** The child has its input already. If its tool is gone, it is given up, but not while a person is asked about it. */
+/** Continues a child agent. If its tool has been removed, the child is given up, unless it waits for a person. */
 function continueChild(
   { state }: Session,
   call: CallState,

@@ -123,7 +123,7 @@ export function countSpend(session: Session, { usage, costUsd }: Reply): void {
   for (const { state } of withAncestors(session)) state.addSpend(usage, costUsd);
 }
 
-/** A reply is part of the spend of every run above too, and a crash must not lose it there. */
+/** Checkpoints this run and every run above it, since a reply counts in their cost too and must survive a crash. */
 export async function saveSpend(session: Session): Promise<void> {
   let isSavedByChild = false;
   for (const { checkpointer, settings } of withAncestors(session)) {

@@ -127,7 +127,7 @@ export class RunState {
     else [data.costUsd, data.progress.knownCostUsd] = [undefined, known || undefined];
   }
 
-  /** Adds the rendered prompt. After that, only `verify` has a use for the input's types. */
+  /** Adds the rendered prompt. After that only `verify` reads the typed input, so it is dropped unless that needs it. */
   begin(prompt: Message, keepsTypedInput: boolean): void {
     this.#append(prompt);
     if (!keepsTypedInput) this.#edit().progress.typedInput = undefined;
@@ -312,7 +312,7 @@ export class RunState {
     }
   }
 
-  /** Does the same for the child agent of one call. Returns whether that child now waits for such an answer. */
+  /** Runs `askAboutOutcomes` on one call's child agent. Returns whether that child now waits to hear an outcome. */
   askAboutChild(id: string): boolean {
     this.#updateChild(id, (child) => child.askAboutOutcomes());
     const child = this.#openCall(id)?.child;
@@ -364,7 +364,7 @@ export class RunState {
     this.#children.delete(callId);
   }
 
-  /** The same call, as it is now. */
+  /** Reads the call again, with any changes that were made to it since. */
   refreshed(call: CallState): CallState {
     return toCallState(this.#openCall(call.id) ?? call, call.use);
   }

@@ -72,7 +72,7 @@ export async function ask(session: Session, request: RequestKind): Promise<Setba
     throw thrown;
   });
   stopWatching();
-  // Those who wait go on only after this function has counted the reply, since it awaits nothing before that.
+  // Waiting requests will see this reply's cost, because nothing is awaited between this release and `record` below.
   release(outcome && !isFailure(outcome) ? outcome : undefined);
   if (!outcome) return undefined;
   if (isFailure(outcome)) return { ending: endingOf(outcome), failure: outcome, request };

@@ -23,7 +23,7 @@ export function prepareWorkbook(workbook: Buffer, maxBytes: number) {
   const parts = unzipSync(workbook, {
     filter({ name, originalSize }) {
       if (!/\.(xml|rels)$/.test(name) || UNUSED_PART.test(name)) return false;
-      // No part comes out larger than the archive says that it is. The parent explains the limit when its child fails.
+      // fflate never unpacks more than a part's stated size. After this exit, `read.ts` tells the user of the limit.
       total += originalSize;
       if (total > maxBytes) process.exit(1);
       return true;

@@ -37,7 +37,7 @@ export async function loadSheet(path: string, options: ReadOptions, maxBytes: nu
 
 async function readSheets(workbook: Buffer, maxBytes: number): Promise<Sheet[]> {
   const { bytes, is1904, hasDurations } = prepareWorkbook(workbook, maxBytes);
-  // The 1900 system has a day that never was. Only in the 1904 system does each date give back the stored number.
+  // Dates are read in the 1904 system, which gives back the stored number. The 1900 system has a false 29 February.
   // Styles take much memory, and are needed only to tell a duration from a date.
   const { sheets } = await readXlsx(bytes, { readStyles: hasDurations, dateSystem: "1904" });
   return sheets.map((sheet) => toSheet(sheet, is1904));
