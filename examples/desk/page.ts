@@ -1,7 +1,9 @@
 // The page of the help desk: its queues, and each ticket that needs a person.
 
-import type { PendingCall } from "finial";
+import type { Message, PendingCall } from "finial";
 import type { Conversations } from "finial/conversations";
+
+type Block = Exclude<Message["content"], string>[number];
 
 export const html = (value: unknown) => String(value).replace(/[&<>"']/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const hidden = (name: string, value: unknown) => `<input type="hidden" name="${name}" value="${html(value)}">`;
@@ -25,8 +27,8 @@ export async function page(desk: Pick<Conversations, "stats" | "list" | "get">):
     const { run, held, assignee, state } = conversation;
     text += `<h2>${html(id)}</h2><p>With ${html(assignee)}, ${state}.`;
     if (state === "failed") text += ` ${html(conversation.error.message)}`;
-    const said = [...run.messages.map(({ content }) => content), ...held];
-    for (const message of said) if (typeof message === "string") text += `<p><q>${html(message)}</q>`;
+    const said = [...run.messages.map(({ content }) => content), ...held].flatMap(linesOf);
+    for (const line of said) text += `<p>${html(line)}`;
     for (const call of run.pending ?? []) text += form("decisions", id, decision(call, run.agent, held.length));
     // The key is made with the page, so that a second click records nothing.
     const reply = `${hidden("key", crypto.randomUUID())}<input name="message" required> <button>Reply</button>`;
@@ -34,6 +36,16 @@ export async function page(desk: Pick<Conversations, "stats" | "list" | "get">):
     text += form("assignments", id, `Assign to ${buttons("name", ["triage", "billing", "support"])}`);
   }
   return text;
+}
+
+/** What people have written, and the agents' results. */
+function linesOf(content: string | readonly Block[]): string[] {
+  if (typeof content === "string") return [content];
+  return content.flatMap((block) =>
+    block.type === "tool_use" && block.name === "finish"
+      ? `Agent: ${Object.values(Object(block.input)).join(": ")}`
+      : [],
+  );
 }
 
 function decision({ id, name, parsedInput, needs }: PendingCall, agent: string | undefined, seen: number) {

@@ -70,6 +70,9 @@ describe("after a day of failures", () => {
     await made.desk.assign("T1", "support");
     await made.work();
     expect([made.reported, await made.desk.stats()]).toMatchObject([[], [{ assignee: "support", state: "stalled" }]]);
+    await made.desk.assign("T1", "default");
+    await made.work();
+    expect(JSON.stringify(made.reported[0].run.messages)).toContain("never sent");
   });
 
   test("a conversation that cannot be read has failed", async () => {
@@ -186,13 +189,16 @@ describe("when workers die", () => {
     ]);
   });
 
-  test("a run that gets further each time does not fail", async () => {
+  test.each([
+    [5, { deaths: 5, reported: ["T1"] }],
+    [Infinity, { deaths: 7, reported: [] }],
+  ])("a run that gets further each time outlasts more deaths, but not any number: %d", async (deaths, expected) => {
     const { desk, store } = setUp([]);
     await desk.send("T1", { message: "Hello." });
     let calls = 0;
-    const script = () => (calls < 14 ? lookup(`A${calls}`) : finish());
+    const script = () => (calls < 2 * deaths ? lookup(`A${calls}`) : finish());
     const tally = await restarts(store, script, (_, die) => (++calls % 2 ? "Found." : die()));
-    expect(tally).toEqual({ deaths: 7, reported: ["T1"] });
+    expect(tally).toEqual(expected);
   });
 });
 
@@ -256,4 +262,28 @@ test("a worker tells of conversations that no worker of their agent takes, and n
   await desk.assign("T1", "triage");
   await work();
   expect([reported.length, errors.length]).toEqual([1, 1]);
+});
+
+test("a worker tells of handovers to an agent that is gone", async () => {
+  const billing = setUp([finish()], { name: "billing" });
+  await billing.desk.run("T1", { message: "Hello." });
+  const { desk, work, errors } = setUp([], { name: "triage" }, billing.store);
+  await desk.send("T2", { message: "Hello." });
+  await desk.assign("T2", "billing");
+  pass(HOUR);
+  await work();
+  expect(errors).toEqual([expect.stringContaining('no worker of the agent "billing"')]);
+});
+
+test("a renamed agent answers anew where its old name has left a result undelivered", async () => {
+  const old = setUp([finish()], { name: "support" });
+  await old.desk.send("T1", { message: "Hello." });
+  await old.work({ onResult: throwing("Down.") });
+  const { desk, work, reported } = setUp([finish(HUMAN)], { name: "triage" }, old.store);
+  for (const ms of [0, HOUR]) {
+    pass(ms);
+    await desk.assign("T1", "triage");
+    await work();
+  }
+  expect([reported.map(({ run }) => run.payload), await desk.stats()]).toEqual([[HUMAN], []]);
 });

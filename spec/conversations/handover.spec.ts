@@ -111,11 +111,64 @@ describe.each([
     }
   });
 
+  test("an agent that has only passed a conversation on runs again if a person hands it back", async () => {
+    const { triage, desk } = await desks([finish(HUMAN), finish()]);
+    await triage.work({ onResult: ({ id }) => desk.assign(id, "support") });
+    await desk.assign("T1", "triage", { note: "Offer a voucher." });
+    await triage.work();
+    expect([payloadsOf(triage), json(triage.client.requests[1])]).toEqual([[OK], expect.stringContaining("voucher")]);
+  });
+
+  test("an agent that replies and hands a conversation back causes no second reply", async () => {
+    const { triage, billing, desk } = await desks([finish(HUMAN)], [finish()]);
+    await triage.work({ onResult: ({ id }) => desk.assign(id, "billing") });
+    await billing.work({ onResult: ({ id }) => desk.assign(id, "triage") });
+    await triage.work();
+    expect([triage.client.requests.length, triage.errors, await queues(desk)]).toEqual([1, [], []]);
+  });
+
+  test("an idempotent call is not tried again after a handover", async () => {
+    const run = () => desk.assign("T1", "support").then(() => Promise.reject(new Error("socket hang up")));
+    const { triage, desk } = await desks([refund()], [], { refund: { needsApproval: true, idempotent: true, run } });
+    await triage.work();
+    await desk.decide("T1", approveAll(triage.reported[0].run));
+    await triage.work();
+    expect([triage.refunded.mock.calls.length, await queues(desk)]).toEqual([1, ["support waiting 1"]]);
+  });
+
+  describe("an `onResult` that assigns and then throws", () => {
+    async function failing() {
+      const made = await desks([finish()]);
+      const onResult = vi.fn(async ({ id }) => {
+        await made.desk.assign(id, `person ${onResult.mock.calls.length}`);
+        throw new Error("The chat server is down.");
+      });
+      await made.triage.work({ onResult, retryMs: 60_000 });
+      return { ...made, onResult };
+    }
+
+    test("waits before its next try, and then does not take the conversation from whoever has it", async () => {
+      const { triage, desk, onResult } = await failing();
+      expect(onResult).toHaveBeenCalledTimes(1);
+      await desk.assign("T1", "support");
+      await triage.work({ onResult, retryMs: 60_000 });
+      expect([onResult.mock.calls.length, await queues(desk)]).toEqual([2, ["support stalled 1"]]);
+    });
+
+    test("is not tried again once a colleague has replied", async () => {
+      const { triage, desk } = await failing();
+      await desk.recordReply("T1", { message: "Of course we refund." });
+      await triage.work();
+      expect([triage.reported, await queues(desk)]).toEqual([[], ["person 1 idle 1"]]);
+    });
+  });
+
   test("a conversation that a colleague answers before any agent is idle", async () => {
     const { triage, desk } = await desks([]);
     await desk.recordReply("T1", { message: "Sorted." });
     await triage.work();
     expect([await desk.get("T1"), triage.errors]).toMatchObject([{ state: "idle", run: { stop: "interrupted" } }, []]);
+    expect((await desk.run("T1")).stop).toBe("interrupted");
   });
 
   test.each([
@@ -250,7 +303,7 @@ describe.each([
       stopping.abort();
       throw new Error("The mail server is down.");
     }
-    await triage.work({ onResult, signal: stopping.signal });
+    await triage.work({ onResult, signal: stopping.signal, retryMs: 0 });
     await billing.work();
     expect(billing.client.requests).toEqual([]);
     await triage.work();
@@ -313,7 +366,9 @@ describe.each([
     const mistakes = [
       ...["", " ", "a\0", "x".repeat(257), 7, undefined].map((name) => () => desk.assign("T1", name)),
       ...[{ note: 7 }, { notes: "" }, null].map((options) => () => desk.assign("T1", "support", options)),
-      ...[{}, { message: " " }, { message: "Hi.", key: 7 }, "Hi."].map((reply) => () => desk.recordReply("T1", reply)),
+      ...[{}, { message: " " }, { message: [{ type: "bogus" }] }, { message: "Hi.", key: 7 }, "Hi."].map(
+        (reply) => () => desk.recordReply("T1", reply),
+      ),
       ...[{ state: "open" }, { assignee: "" }].map((filter) => () => collect(desk.list(filter))),
     ];
     for (const mistake of mistakes) await expect(mistake()).rejects.toEqual(code("invalid_input"));

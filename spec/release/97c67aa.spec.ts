@@ -172,7 +172,15 @@ describe.each([
     await other.desk.delete("new");
     expect([await other.work(), other.client.requests]).toEqual([{}, []]);
     const decision = approveAll((await other.desk.get("waiting")).run);
-    await expect(other.desk.decide("waiting", decision)).rejects.toMatchObject({ code: "assigned" });
+    for (const method of ["decide", "run"])
+      await expect(other.desk[method]("waiting", decision)).rejects.toMatchObject({ code: "assigned" });
+    const owner = options.name ?? "default";
+    const listed = await other.desk.list({ assignee: "other", state: "waiting" })[Symbol.asyncIterator]().next();
+    const { assignee } = await other.desk.send("held", { message: "Hello?" });
+    expect([listed.done, assignee]).toEqual([true, owner]);
+    expect(await other.desk.stats()).toContainEqual(
+      expect.objectContaining({ assignee: owner, state: "waiting", count: 5 }),
+    );
     expect(Object.keys(await open().work())).toHaveLength(7);
 
     const named = open({ name: options.name ?? "support" });

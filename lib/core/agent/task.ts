@@ -93,7 +93,7 @@ export function storedInput(
     return parseInput(schema, given).catch((cause) => {
       if (!(cause instanceof BadInput)) throw cause;
       const why =
-        "A stored run has its input as it was stored, and a function or an instance of your own class cannot be.";
+        "A stored input cannot hold a function or an instance of your own class, and a handover does not change it.";
       throw new CallbackError("The stored input", { cause: new Error(`${cause.message} ${why}`) });
     });
   });

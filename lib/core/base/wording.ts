@@ -149,11 +149,12 @@ export const history = {
 
 /** What others on the agent's side have said. It stands in the assistant's turn, where a customer cannot forge it. */
 export const colleagues = {
-  opening: "(Not written by you.",
-  reply: (text: string): string => `${colleagues.opening} A colleague has sent the customer this reply:) ${text}`,
+  opening: "(From the help desk:",
+  reply: (text: string): string => `${colleagues.opening} a colleague has sent the customer this reply.) ${text}`,
   handover: (from: string, to: string, note: string | undefined): string =>
-    `${colleagues.opening} The conversation was handed from ${JSON.stringify(from)} to ${JSON.stringify(to)}${note ? `, with this note, which the customer has not seen:) ${note}` : ".)"}`,
-  goOn: "(The conversation is with you now. Answer the customer's latest message.)",
+    `${colleagues.opening} the conversation was handed from ${JSON.stringify(from)} to ${JSON.stringify(to)}${note ? `, with this note, which the customer has not seen.) ${note}` : ".)"}`,
+  withdrawn: " (The last answer above was never sent to the customer.)",
+  goOn: "(From the help desk: go on with the customer's latest message, and do not repeat what a colleague has said.)",
 };
 
 export const compaction = {

@@ -48,6 +48,11 @@ export class Desk {
     return { ...log, assignee: assigneeOf(log, this.definition) };
   }
 
+  /** For a conversation that has no assignee stored. One that is gone or cannot be read counts as this desk's. */
+  async assigneeOf(id: string): Promise<string> {
+    return (await this.find(id).catch(() => undefined))?.assignee ?? this.name;
+  }
+
   /** Lets `withLease` use this lease during `work`. Otherwise an `onResult` that decides would wait for itself. */
   async lend(conversation: LeasedConversation, work: () => Promise<unknown>): Promise<void> {
     this.#lent.set(conversation.id, conversation);

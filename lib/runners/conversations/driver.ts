@@ -6,6 +6,7 @@ import type { Driver, Guard, PendingRequest } from "../../core/loop/session/driv
 import type { Inbox } from "../../core/loop/session/session.js";
 import { isFailure, type Outcome } from "../../core/model/provider.js";
 import type { Checkpoint, Message, OwnOptions, Run } from "../../core/record/run.js";
+import { MOST_TAKEOVERS } from "./failure.js";
 import type { LeasedConversation } from "./leased.js";
 import { type Addition, type Entry, type Log, type Received, toAddition } from "./log.js";
 import { messagesOf, toMessage } from "./messages.js";
@@ -102,16 +103,21 @@ export class ConversationDriver implements Driver, Guard, Inbox {
     return !this.failedWrite && this.conversation.lease.isValid && !isHandedOver(this.conversation.log);
   }
 
+  async mayInvokeAgain(): Promise<boolean> {
+    await this.#write(this.conversation.refresh());
+    return this.mayInvoke();
+  }
+
   checkClock(): void {
     const { lease } = this.conversation;
     if (!lease.isValid) lease.lose();
   }
 
   onReturned(tool: string): void {
-    const { lease, isDeleted } = this.conversation;
+    const { lease, isDeleted, log } = this.conversation;
     this.hasSpent = true;
-    // The process has outlived a tool, so the earlier deaths were not this conversation's doing.
-    if (this.worker) lease.claims = 1;
+    // The run has got further, so earlier deaths of its workers are forgiven, unless they keep coming inside its tools.
+    if (this.worker && callsCutShort(log) < MOST_TAKEOVERS) lease.claims = 1;
     if (lease.isValid || isDeleted) return;
     const advice = "It may have had an effect that is not on record. Check it against what a person has decided.";
     this.worker?.onError(new Error(`The tool ${tool} has returned after its worker's lease had ended. ${advice}`));
@@ -122,6 +128,12 @@ export class ConversationDriver implements Driver, Guard, Inbox {
       this.failedWrite ??= { error };
     });
   }
+}
+
+function callsCutShort({ record }: Log): number {
+  return (
+    record?.calls.slice(record.progress.earlierCalls).filter((call) => !call.ok && call.outcomeUnknown).length ?? 0
+  );
 }
 
 /** Whether the loop goes straight from this checkpoint to its next request. */

@@ -7,6 +7,10 @@ import type { RunError } from "../../core/record/run.js";
 export const DEFAULT_RETRY_MS = 1000;
 export const LONGEST_RETRY_MS = 5 * 60_000;
 const GIVE_UP_AFTER_MS = 24 * 3_600_000;
+/** A conversation is given up once this many workers in a row have died or frozen while they had it. */
+export const MOST_TAKEOVERS = 4;
+/** If work has been due for this long and no worker has taken it, its agent is taken to be gone. */
+export const STRANDED_AFTER_MS = 5 * 60_000;
 
 /** This is a stored format: see docs/format.md. Times are in milliseconds since 1970. */
 export interface Failure {

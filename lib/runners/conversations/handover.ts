@@ -9,6 +9,7 @@ import { fingerprintOf } from "../../core/record/fingerprint.js";
 import type { Checkpoint, Run } from "../../core/record/run.js";
 import { type Addition, type Log, toAddition } from "./log.js";
 import { handoversIn, heldIn } from "./messages.js";
+import { nextStep } from "./next.js";
 
 /** The name of a desk whose agent has none. */
 export const DEFAULT_NAME = "default";
@@ -29,12 +30,9 @@ export function ownerOfRun(log: Log): string {
  * @param latest The run as it has ended in this process, with how many more messages have joined it.
  */
 export function closingOf(log: Log, { plan }: Definition, latest?: { run: Run; delivered: number }): Addition {
-  const handovers = handoversIn(log.inbox);
-  // Whoever takes over a conversation that has failed takes over its undelivered result too.
-  const hadFailed = handovers.slice(log.closed).some(({ revivedAt }) => revivedAt !== undefined);
-  const moot = log.unreported.filter(({ stored }) => hadFailed || Object(stored).stop === "needs_approval");
+  const moot = log.unreported.filter(({ stored }) => Object(stored).stop === "needs_approval");
   const withdrawn = moot.length > 0 ? moot.map(({ position }) => position) : undefined;
-  const entry = { closed: handovers.length, withdrawn };
+  const entry = { closed: handoversIn(log.inbox).length, withdrawn };
 
   const record = latest?.run ?? log.record;
   const run = record && isUnderway(record) ? cancelledRun(record, plan.finishName) : latest?.run;
@@ -48,13 +46,13 @@ function isUnderway(record: Checkpoint | Run): boolean {
 }
 
 /**
- * The assignee of a conversation that was stored before there were assignees: the agent that made its latest run. An
- * agent that has been given its name since is known by its prompt and tools.
+ * The assignee, also of a conversation that was stored before there were any. If that has work left, it is the agent
+ * that made its latest run. An agent that has been given its name since is known by its prompt and tools.
  */
 export function assigneeOf(log: Log, definition: Definition): string {
   const { assignee, record } = log;
   const name = definition.plan.name ?? DEFAULT_NAME;
-  if (assignee || !record) return assignee || name;
+  if (assignee || !record || nextStep(log).kind === "idle") return assignee || name;
   return record.agent ?? (hasMade(definition, record) ? name : DEFAULT_NAME);
 }
 

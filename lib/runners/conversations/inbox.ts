@@ -10,6 +10,7 @@ import { withTimeout } from "../../core/base/waiting.js";
 import type { Block } from "../../core/record/run.js";
 import { hasContent } from "../../core/record/tool-result.js";
 import type { Desk } from "./desk.js";
+import { assigneeOf } from "./handover.js";
 import type { Log, Received } from "./log.js";
 import { hasKey } from "./messages.js";
 import { fromStore, notFound, STORE_TIMEOUT_MS } from "./store-calls.js";
@@ -59,7 +60,7 @@ export async function checkMessage(definition: Definition, id: string, given: Se
 }
 
 /** The API would refuse a bad block only later, and end a run that may hold an approval. */
-function checkBlock(block: Block): void {
+export function checkBlock(block: Block): void {
   assert(
     block.type === "container_upload" || (BLOCK_TYPES.includes(block.type) && hasContent({ ...block })),
     `A message's blocks must be whole, and of the types ${BLOCK_TYPES.join(", ")}.`,
@@ -88,11 +89,11 @@ export async function send(desk: Desk, id: string, given: Sending): Promise<{ du
   const log = given.input === undefined ? undefined : await desk.read(id);
   if (log && isRepeatedInput(id, log, checked)) {
     if (given.key !== undefined) await storeKey(desk, id, given.key);
-    return { duplicate: true, assignee: log.assignee || desk.name };
+    return { duplicate: true, assignee: assigneeOf(log, desk.definition) };
   }
   const { position, assignee } = await storeMessage(desk, id, checked);
   desk.wakeWorkers();
-  return { duplicate: position === undefined, assignee };
+  return { duplicate: position === undefined, assignee: assignee || (await desk.assigneeOf(id)) };
 }
 
 /** `position` is the message's among those that the store counts. There is none if its key has come before. */
@@ -108,7 +109,7 @@ export async function storeMessage(
   const envelope = { id, text, digest, mayStart: "messages" in start, assignee: name };
   const sent = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, store.send(envelope), signal));
   if (!sent) throw start;
-  return { position: sent.position, assignee: sent.assignee || name };
+  return sent;
 }
 
 export function toStoredText(received: Received): string {

@@ -5,14 +5,14 @@ import type { Agent } from "../../core/agent/types.js";
 import { deepFreeze } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
 import { checkOptions } from "../../core/base/options.js";
-import type { Call, Checkpoint, Run } from "../../core/record/run.js";
+import type { Call, Run } from "../../core/record/run.js";
 import { decide } from "./decide.js";
 import { Desk } from "./desk.js";
 import { assigneeOf } from "./handover.js";
 import { send } from "./inbox.js";
 import type { LeaseOptions } from "./lease.js";
 import { errorIn, list, stats } from "./listing.js";
-import { EMPTY_RUN, readLog } from "./log.js";
+import { EMPTY_RUN, NO_RUN, readLog } from "./log.js";
 import { unreadIn } from "./messages.js";
 import {
   ASSIGN_OPTIONS,
@@ -100,7 +100,7 @@ export function conversations(agent: unknown, store: ConversationStore, defaults
       checkId(id);
       checkName(name);
       checkInput("assign()", options, ASSIGN_OPTIONS);
-      await desk.arrivals.run(id, () => assign(desk, id, name, options.note));
+      await assign(desk, id, name, options.note);
     },
 
     async recordReply(id, given) {
@@ -150,8 +150,7 @@ async function get({ store, definition }: Desk, id: string): Promise<StoredConve
   const { state } = texts;
   const log = readLog(id, texts);
   const result = log.record && "stop" in log.record ? log.results.at(-1) : undefined;
-  // A colleague may have answered before any agent began.
-  const noRun: Checkpoint | Run = state === "idle" ? { ...EMPTY_RUN, stop: "interrupted" } : EMPTY_RUN;
+  const noRun = state === "idle" ? NO_RUN : EMPTY_RUN;
   const run = result ? await typedOrFailed(definition, result) : deepFreeze(log.record ?? noRun);
   const about = { state, assignee: assigneeOf(log, definition), held: deepFreeze(unreadIn(log)), ...errorIn(texts) };
   // The state was stored together with the record, and so fits it.

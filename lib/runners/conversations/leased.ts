@@ -2,7 +2,7 @@
 
 import type { Definition } from "../../core/agent/definition.js";
 import { Misuse } from "../../core/base/misuse.js";
-import { DEFAULT_RETRY_MS, type Failure } from "./failure.js";
+import { DEFAULT_RETRY_MS, type Failure, isGivenUp } from "./failure.js";
 import { assigneeOf, closingOf, DEFAULT_NAME } from "./handover.js";
 import type { HeldLease } from "./lease.js";
 import { type Addition, bareLog, EMPTY_LOG, type Entry, type Log, readLog, withAddition } from "./log.js";
@@ -11,13 +11,6 @@ import { isHandedOver } from "./next.js";
 import { standingOf } from "./schedule.js";
 import type { Texts } from "./store.js";
 import { notFound, Queues } from "./store-calls.js";
-
-interface Holder {
-  /** The first wait after a failure. */
-  readonly retryMs?: number | undefined;
-  /** Set if a conversation that has no assignee yet is to become this desk's, whichever agent has run it before. */
-  readonly adopts?: true;
-}
 
 export class LeasedConversation {
   /** What is stored. */
@@ -28,12 +21,13 @@ export class LeasedConversation {
   readonly #writer: { name: string; retryMs: number };
   readonly #turns = new Queues();
 
+  /** @param retryMs The first wait after a failure. */
   constructor(
     readonly lease: HeldLease,
     private readonly definition: Definition,
-    private readonly holder: Holder = {},
+    retryMs: number = DEFAULT_RETRY_MS,
   ) {
-    this.#writer = { name: definition.plan.name ?? DEFAULT_NAME, retryMs: holder.retryMs ?? DEFAULT_RETRY_MS };
+    this.#writer = { name: definition.plan.name ?? DEFAULT_NAME, retryMs };
     lease.renew = () => this.refresh();
   }
 
@@ -84,8 +78,9 @@ export class LeasedConversation {
         const { log } = this;
         const closing = isHandedOver(log) ? closingOf(log, this.definition) : undefined;
         const addition = closing ? { ...closing, entry: { ...closing.entry, ...entry } } : entry && { entry };
-        // An assignment revives a conversation, so it outweighs a failure from before it.
-        const stillFails = assignmentsIn(log.inbox).length === assignments ? failure : undefined;
+        // An assignment outweighs a failure from before it, unless the same delivery is to be tried again.
+        const isSameDelivery = log.unreported.length > 0 && !isGivenUp(failure);
+        const stillFails = isSameDelivery || assignmentsIn(log.inbox).length === assignments ? failure : undefined;
         isWritten = await this.#write(addition, { isConditional: true, isLast: true, failure: stillFails });
       }
     });
@@ -93,15 +88,15 @@ export class LeasedConversation {
 
   async #read(): Promise<Texts> {
     const texts = await this.lease.read();
-    if (!texts) {
+    // A conversation with fewer entries than before is a new one under the same id.
+    if (!texts || texts.entries.length < this.log.length) {
       this.isDeleted = true;
       this.lease.lose();
       throw notFound(this.id);
     }
     if (this.log === EMPTY_LOG) this.log = bareLog(texts);
     const log = readLog(this.id, texts);
-    const assignee = this.holder.adopts ? log.assignee || this.#writer.name : assigneeOf(log, this.definition);
-    this.log = { ...log, assignee };
+    this.log = { ...log, assignee: assigneeOf(log, this.definition) };
     this.onRead();
     return texts;
   }

@@ -1,7 +1,7 @@
 // A conversation as the sum of its messages and entries. They are a stored format: see docs/format.md.
 
 import type { Content } from "../../core/agent/types.js";
-import { isObject, isTooDeep, type JsonObject, tryParseJson } from "../../core/base/json.js";
+import { deepFreeze, isObject, isTooDeep, type JsonObject, tryParseJson } from "../../core/base/json.js";
 import { assert, Misuse } from "../../core/base/misuse.js";
 import { messageOf } from "../../core/base/text.js";
 import { pendingCalls } from "../../core/record/call-state.js";
@@ -20,12 +20,16 @@ export interface Assignment {
   readonly note?: string | undefined;
   /** Set if the conversation had failed: how many entries it had then. */
   readonly revivedAt?: number | undefined;
+  /** Set if it was made from `onResult`: the position of that result. */
+  readonly during?: number | undefined;
 }
 
 /** What was sent to a conversation: a customer's message, a colleague's reply, or an assignment. */
 export interface Received {
   readonly reply?: string | undefined;
   readonly assignment?: Assignment | undefined;
+  /** With either of those: the positions of undelivered results that it has overtaken, and that are never to be sent. */
+  readonly withdrawn?: readonly number[] | undefined;
   /** Absent if only the key is kept, since the message itself was given as an external result. */
   readonly message?: Content | undefined;
   readonly key?: string | undefined;
@@ -56,7 +60,7 @@ export interface Entry {
   readonly begun?: number | undefined;
   /** Set if the former assignee's run has been closed: how many handovers there had been by then. */
   readonly closed?: number | undefined;
-  /** The positions of results that are no longer to go to `onResult`. */
+  /** With `closed`: the positions of undelivered results whose approvals it has cancelled. */
   readonly withdrawn?: readonly number[] | undefined;
 }
 
@@ -147,6 +151,9 @@ export const EMPTY_RUN: Checkpoint = {
   progress: { rejections: 0, reminders: 0, cutOffs: 0 },
 };
 
+/** Stands for the result of a conversation that a colleague has answered before any agent began. */
+export const NO_RUN: Run = deepFreeze({ ...EMPTY_RUN, stop: "interrupted" });
+
 export function readLog(id: string, texts: Texts | undefined): Log {
   try {
     return texts ? toLog(texts) : EMPTY_LOG;
@@ -170,7 +177,12 @@ function toLog(texts: Texts): Log {
   }
   const record = log.stored === undefined ? undefined : open(log.stored);
   const { assignee, failure, received } = bareLog(texts);
-  return { ...log, assignee, failure, received, record, inbox: [...inbox, ...texts.messages.map(parseText)] };
+  const whole = { ...log, assignee, failure, received, record, inbox: [...inbox, ...texts.messages.map(parseText)] };
+  return { ...whole, unreported: log.unreported.filter((result) => !isWithdrawn(whole, result)) };
+}
+
+export function isWithdrawn({ inbox }: Log, { position }: StoredResult): boolean {
+  return inbox.some(({ withdrawn }) => withdrawn?.includes(position));
 }
 
 function parseText(text: string, position: number): JsonObject {

@@ -28,11 +28,12 @@ export function handoversIn(messages: readonly Received[]): Assignment[] {
   return assignmentsIn(messages).filter(({ from, to }) => from !== to);
 }
 
-export function toMessage({ message, reply = "", assignment }: Received): Message {
+export function toMessage({ message, reply = "", assignment, withdrawn }: Received): Message {
   // The SDK's type wants a list that may be changed, though nothing changes it.
   if (message !== undefined) return { role: "user", content: message } as Message;
   const { from = "", to = "", note } = assignment ?? {};
-  return { role: "assistant", content: assignment ? colleagues.handover(from, to, note) : colleagues.reply(reply) };
+  const text = assignment ? colleagues.handover(from, to, note) : colleagues.reply(reply);
+  return { role: "assistant", content: withdrawn ? text + colleagues.withdrawn : text };
 }
 
 /** What a person is shown of all that the model has yet to read. A follow-up may keep some of that in its record. */

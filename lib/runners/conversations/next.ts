@@ -3,8 +3,8 @@
 import { holdsApproval, reopened } from "../../core/record/call-state.js";
 import { type Checkpoint, hasAnswer, type Run } from "../../core/record/run.js";
 import { isGivenUp } from "./failure.js";
-import type { Log, StoredResult } from "./log.js";
-import { handoversIn, heldIn, messagesOf } from "./messages.js";
+import { isWithdrawn, type Log, type StoredResult } from "./log.js";
+import { assignmentsIn, handoversIn, heldIn, messagesOf } from "./messages.js";
 
 /** What is to become of the conversation's run. */
 export type NextRun =
@@ -54,12 +54,19 @@ function owesReply(log: Log): boolean {
   const latest = messages.findLastIndex(({ message }) => message !== undefined);
   if (heldIn(log).length === 0 || messages.slice(latest).some(({ reply }) => reply !== undefined)) return false;
   if (latest >= log.delivered) return true;
+
   // An assignment is all that is new. Only a record that has a `stop` is among the results.
-  const isOwnAnswer = (result: StoredResult): boolean =>
-    result.delivered > latest && hasAnswer(result.stored as Run) && agentOf(log, result) === log.assignee;
-  return !log.results.some(isOwnAnswer);
+  const answers = log.results.filter(
+    (result) => result.delivered > latest && hasAnswer(result.stored as Run) && !isWithdrawn(log, result),
+  );
+  if (!answers.some((result) => agentOf(log, result) === log.assignee)) return true;
+  // A result that only passed the conversation on is no reply, so a person who hands it back gets a new run. An agent
+  // that hands it back does not, since it may have replied first, and two agents could otherwise go on for ever.
+  const madeDuring = assignmentsIn(log.inbox).map(({ during }) => during);
+  return madeDuring.at(-1) === undefined && answers.every(({ position }) => madeDuring.includes(position));
 }
 
-function agentOf(log: Log, { closed }: StoredResult): string {
+/** The name of the agent whose result this is. */
+export function agentOf(log: Log, { closed }: StoredResult): string {
   return handoversIn(log.inbox)[closed]?.from ?? log.assignee;
 }

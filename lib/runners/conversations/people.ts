@@ -6,25 +6,54 @@ import { isBlank } from "../../core/base/text.js";
 import { withTimeout } from "../../core/base/waiting.js";
 import { blocksOf } from "../../core/record/content.js";
 import { asText } from "../../core/record/sendable.js";
+import { belongsTo, type Delivery, deliveryOf } from "./deliveries.js";
 import type { Desk } from "./desk.js";
-import { isGivenUp } from "./failure.js";
-import { digestOf, storeMessage, toStoredText } from "./inbox.js";
+import { isGivenUp, STRANDED_AFTER_MS } from "./failure.js";
+import { checkBlock, digestOf, storeMessage, toStoredText } from "./inbox.js";
+import type { Log, Received, StoredResult } from "./log.js";
 import { assignmentsIn } from "./messages.js";
+import { agentOf } from "./next.js";
 import { fromStore, notFound, STORE_TIMEOUT_MS } from "./store-calls.js";
 
 export async function assign(desk: Desk, id: string, to: string, given: string | undefined): Promise<void> {
   const note = given === undefined || isBlank(given) ? undefined : given;
-  // The store refuses the change if someone else has assigned the conversation since it was read.
-  for (let isStored = false; !isStored; ) {
-    const { assignee: from, failure, inbox, length } = await desk.find(id);
-    const revivedAt = isGivenUp(failure) ? length : undefined;
-    const hasNewNote = note !== undefined && note !== assignmentsIn(inbox).at(-1)?.note;
-    // A second click, or an `onResult` that is called again, changes nothing.
-    if (from === to && revivedAt === undefined && !hasNewNote) return;
-    const text = toStoredText({ assignment: { from, to, note, revivedAt } });
-    isStored = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, desk.store.assign({ id, from, to, text })));
-  }
-  await desk.updateState(id);
+  // This is looked up at once, since `onResult` need not wait for the assignment.
+  const delivery = deliveryOf(id);
+  await desk.arrivals.run(id, async () => {
+    // The store refuses the change if someone else has assigned the conversation since it was read.
+    for (let isStored = false; !isStored; ) {
+      const log = await desk.find(id);
+      const received = toAssignment(log, to, note, delivery && belongsTo(delivery, log) ? delivery : undefined);
+      if (!received) return;
+      const change = { id, from: log.assignee, to, text: toStoredText(received) };
+      isStored = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, desk.store.assign(change)));
+    }
+    await desk.updateState(id);
+  });
+}
+
+/** Undefined if there is nothing to change, as after a second click. */
+function toAssignment(
+  log: Log,
+  to: string,
+  note: string | undefined,
+  delivery: Delivery | undefined,
+): Received | undefined {
+  // An `onResult` that is called again must not take the conversation from whoever has got it since.
+  if (delivery?.isLate) return undefined;
+  const { assignee: from, failure } = log;
+  const revivedAt = isGivenUp(failure) ? log.length : undefined;
+  // The new assignee waits for a former agent's result to be delivered, unless that agent has given up or is gone.
+  const isStuck = ({ at = 0 }: StoredResult): boolean =>
+    revivedAt !== undefined || (!delivery && Date.now() - (failure?.retryAt ?? at) >= STRANDED_AFTER_MS);
+  const withdrawn = positionsOf(log.unreported.filter((result) => agentOf(log, result) !== to && isStuck(result)));
+  const hasNewNote = note !== undefined && note !== assignmentsIn(log.inbox).at(-1)?.note;
+  if (from === to && revivedAt === undefined && !hasNewNote && !withdrawn) return undefined;
+  return { assignment: { from, to, note, revivedAt, during: delivery?.result.position }, withdrawn };
+}
+
+function positionsOf(results: readonly StoredResult[]): number[] | undefined {
+  return results.length > 0 ? results.map(({ position }) => position) : undefined;
 }
 
 /** What `recordReply` takes. */
@@ -36,10 +65,16 @@ export interface Replying {
 }
 
 export async function recordReply(desk: Desk, id: string, { message, key }: Replying): Promise<{ duplicate: boolean }> {
-  const reply = asText(blocksOf(userMessage(message, "`message`")));
+  const blocks = blocksOf(userMessage(message, "`message`"));
+  for (const block of blocks) checkBlock(block);
   // Replies have keys of their own, so that one may be named after the mail that it answers. No id holds a NUL.
   const digest = key === undefined ? undefined : await digestOf(`${id}\0reply`, key);
-  const { position } = await storeMessage(desk, id, { received: { reply }, start: notFound(id), digest });
+  // An agent's answer that is still to be sent could contradict this one. One that is being sent now is past stopping.
+  const { unreported } = await desk.read(id);
+  const isOvertaken = ({ position, stored }: StoredResult): boolean =>
+    Object(stored).stop !== "needs_approval" && position !== deliveryOf(id)?.result.position;
+  const received = { reply: asText(blocks), withdrawn: positionsOf(unreported.filter(isOvertaken)) };
+  const { position } = await storeMessage(desk, id, { received, start: notFound(id), digest });
   await desk.updateState(id);
   return { duplicate: position === undefined };
 }

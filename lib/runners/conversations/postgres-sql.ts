@@ -97,8 +97,9 @@ export function statementsFor(tables: Tables): Record<keyof ConversationStore | 
       ORDER BY id LIMIT $2`,
 
     stats: `
-      SELECT assignee, ${STATE} AS state, due_for AS "dueFor", count(*)::integer AS count, ${inMs("min(since)")} AS oldest,
-        greatest(${inMs("now() - min(due_at) FILTER (WHERE NOT is_offered AND lease_end <= now())")}, 0) AS "overdueMs"
-      FROM ${conversations} WHERE state IN ('running', 'waiting', 'failed') OR due_at IS NOT NULL GROUP BY 1, 2, 3`,
+      SELECT assignee, ${STATE} AS state, due_for AS "dueFor", is_offered AS "isOffered",
+        count(*)::integer AS count, ${inMs("min(since)")} AS oldest,
+        greatest(${inMs("now() - min(due_at) FILTER (WHERE lease_end <= now())")}, 0) AS "overdueMs"
+      FROM ${conversations} WHERE state IN ('running', 'waiting', 'failed') OR due_at IS NOT NULL GROUP BY 1, 2, 3, 4`,
   };
 }

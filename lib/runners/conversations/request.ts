@@ -11,11 +11,11 @@ import { hasAnswer, isTransient, type Run, type Stop } from "../../core/record/r
 import { storeDecisions } from "./decide.js";
 import type { Desk } from "./desk.js";
 import { LONGEST_RETRY_MS } from "./failure.js";
-import { assignedError } from "./handover.js";
+import { assignedError, assigneeOf } from "./handover.js";
 import { checkMessage, isRepeatedInput, storeKey, storeMessage } from "./inbox.js";
 import { acquire, DEFAULT_WAIT_MS } from "./lease.js";
 import { LeasedConversation } from "./leased.js";
-import { type Log, latestResults, type Received, type StoredResult } from "./log.js";
+import { type Log, latestResults, NO_RUN, type Received, type StoredResult } from "./log.js";
 import { hasKey, heldIn, messagesOf, ownOptionsOf } from "./messages.js";
 import { type NextRun, nextRun } from "./next.js";
 import { CALLER_OPTIONS, runOptionsIn } from "./options.js";
@@ -58,7 +58,7 @@ export async function runRequest(desk: Desk, id: string, given: Request, { strea
 
   const lease = await acquire(store, id, { leaseMs, waitMs, signal });
   if (!lease) throw notFound(id);
-  const conversation = new LeasedConversation(lease, definition, { adopts: true });
+  const conversation = new LeasedConversation(lease, definition);
   try {
     await conversation.open();
     const own = stored ?? repeatedKey(conversation, given);
@@ -71,13 +71,13 @@ export async function runRequest(desk: Desk, id: string, given: Request, { strea
     const left = own && heldIn(log).some((held) => held === log.inbox[own.index]) ? own.index : undefined;
     const ownResult = own && resultFor(log, own);
     const result = isAssignee() ? (ownResult ?? log.results.at(-1)) : undefined;
-    const run = result && (await typedRun(definition, result));
+    const run = result ? await typedRun(definition, result) : NO_RUN;
     // Any other result is still to be sent to the customer, whoever else has looked at it.
     const isForCaller = result && (result === ownResult || result.position >= decidedAt);
     const reported = isForCaller && log.unreported.includes(result) ? result.position : undefined;
     // The caller has paid for the result, and gets it also if this note cannot be stored.
     await conversation.release((reported ?? left) === undefined ? undefined : { reported, left }).catch(() => {});
-    if (!run) throw log.assignee === desk.name ? notFound(id) : assignedError(id, log.assignee, MESSAGE_IS_STORED);
+    if (log.assignee !== desk.name) throw assignedError(id, log.assignee, MESSAGE_IS_STORED);
     emitter({ onEvent: given.onEvent, events: given.events })({ type: "stop", stop: run.stop, run });
     return run;
   } finally {
@@ -97,9 +97,10 @@ async function receive(desk: Desk, id: string, given: Request, caller: Received[
   const checked = await checkMessage(desk.definition, id, given);
   const log = await desk.read(id, signal);
   const isRepeat = hasKey(log, key) || isRepeatedInput(id, log, checked);
-  if (log.assignee && log.assignee !== desk.name) {
+  const assignee = assigneeOf(log, desk.definition);
+  if (assignee !== desk.name) {
     if (!isRepeat) await storeMessage(desk, id, checked, signal);
-    throw assignedError(id, log.assignee, MESSAGE_IS_STORED);
+    throw assignedError(id, assignee, MESSAGE_IS_STORED);
   }
   if (isRepeat) return repeated(id, log, hasKey(log, key) ? key : undefined);
 

@@ -6,8 +6,9 @@ import { messageOf } from "../../core/base/text.js";
 import { withTimeout } from "../../core/base/waiting.js";
 import { emitter } from "../../core/loop/session/events.js";
 import type { Run } from "../../core/record/run.js";
+import { whileDelivering } from "./deliveries.js";
 import type { Desk } from "./desk.js";
-import { DEFAULT_RETRY_MS, failureAfter, isGivenUp, NoRetry } from "./failure.js";
+import { DEFAULT_RETRY_MS, failureAfter, isGivenUp, MOST_TAKEOVERS, NoRetry } from "./failure.js";
 import { digestOf } from "./inbox.js";
 import type { LeasedConversation } from "./leased.js";
 import { EMPTY_LOG, type Entry, type StoredResult } from "./log.js";
@@ -18,8 +19,6 @@ import { ConversationRunner, type Unstored } from "./runner.js";
 import { reservedForMs, runsInLastHour } from "./schedule.js";
 import type { AnyWorkOptions } from "./types.js";
 
-/** A conversation is given up once this many workers in a row have died or frozen while they had it. */
-export const MOST_TAKEOVERS = 4;
 const DEFAULT_RUNS_PER_HOUR = 50;
 /** A call of `context` or `onResult` that hangs would take up one of the worker's places for ever. */
 const CALLBACK_TIMEOUT_MS = 5 * 60_000;
@@ -131,7 +130,9 @@ export class Service {
     const run = await typedOrFailed(desk.definition, result);
     const key = await digestOf(id, `${run.id} ${run.startedAt} ${result.position}`);
     this.#assertLease();
-    await desk.lend(this.conversation, () => this.#call(() => options.onResult({ id, run, key })));
+    const deliver = (): Promise<unknown> => this.#call(() => options.onResult({ id, run, key }));
+    const isLate = this.conversation.log.closed > result.closed;
+    await whileDelivering(id, { result, isLate }, () => desk.lend(this.conversation, deliver));
   }
 
   async #fail(thrown: unknown): Promise<void> {

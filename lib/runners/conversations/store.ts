@@ -75,12 +75,12 @@ export interface Texts extends Status {
   readonly messages: readonly string[];
 }
 
-/** Conversations that have the same assignee, state and `dueFor`. A store may give several groups that are alike. */
-export interface Group extends Pick<Status, "assignee" | "state">, Pick<ConversationEntry, "dueFor"> {
+/** Conversations that have the same assignee, state, `dueFor` and `isOffered`. A store may give several groups that are alike. */
+export interface Group extends Pick<Status, "assignee" | "state">, Pick<ConversationEntry, "dueFor" | "isOffered"> {
   readonly count: number;
   /** The earliest `since` among them. */
   readonly oldest: number;
-  /** The longest time for which one has been due, of those that are neither leased nor offered. 0 if there is none. */
+  /** The longest time for which one has been due, of those that are not leased. 0 if there is none. */
   readonly overdueMs: number;
 }
 

@@ -4,10 +4,11 @@ import { toSettings } from "../../core/agent/start.js";
 import { Misuse } from "../../core/base/misuse.js";
 import { onAbort, setTimer, withTimeout } from "../../core/base/waiting.js";
 import type { Desk } from "./desk.js";
-import { DEFAULT_RETRY_MS, retryDelay } from "./failure.js";
+import { DEFAULT_RETRY_MS, MOST_TAKEOVERS, retryDelay, STRANDED_AFTER_MS } from "./failure.js";
 import { DEFAULT_LEASE_MS, FIRST_POLL_MS, HeldLease, now, SLOWEST_POLL_MS } from "./lease.js";
 import { LeasedConversation } from "./leased.js";
-import { MOST_TAKEOVERS, Service, type WorkerContext } from "./serve.js";
+import { strandedAgents } from "./listing.js";
+import { Service, type WorkerContext } from "./serve.js";
 import { fromStore, Queues, STORE_TIMEOUT_MS } from "./store-calls.js";
 import type { AnyWorkOptions } from "./types.js";
 
@@ -17,8 +18,6 @@ const MOST_CLAIMS_AT_ONCE = 1000;
 const DEFAULT_GRACE_MS = 3000;
 /** From this many takeovers on, a conversation is served alone. If it is what kills workers, no other is blamed then. */
 const ALONE_FROM = 2;
-/** Another agent's conversations count as stranded once they have been due for this long. It is checked as often. */
-const STRANDED_AFTER_MS = 5 * 60_000;
 
 export class Worker implements WorkerContext {
   /** All conversations whose leases this worker has. */
@@ -120,7 +119,7 @@ export class Worker implements WorkerContext {
     });
     for (const { id, claims } of claimed) {
       const takeovers = this.#unreleased.delete(id) ? 0 : claims - 1;
-      const conversation = new LeasedConversation(toLease({ id, claims: takeovers + 1 }), definition, { retryMs });
+      const conversation = new LeasedConversation(toLease({ id, claims: takeovers + 1 }), definition, retryMs);
       const isSuspect = takeovers >= ALONE_FROM && takeovers < MOST_TAKEOVERS;
       const work = isSuspect
         ? this.#serveAlone(conversation, takeovers)
@@ -141,6 +140,10 @@ export class Worker implements WorkerContext {
       conversation.lease.claims = claims;
       return conversation.refresh().catch((thrown) => this.tell(thrown, conversation.id));
     };
+    this.tell(
+      new Error(`${takeovers} workers have died or frozen with this conversation. It now runs alone.`),
+      conversation.id,
+    );
     this.#suspects++;
     keepIn(this.#shared, countClaims(takeovers));
     await this.#alone.run("", async () => {
@@ -154,11 +157,9 @@ export class Worker implements WorkerContext {
   /** Nobody else would notice that an agent has been renamed, or that all of its workers are gone. */
   async #checkForStranded(): Promise<void> {
     if (Date.now() < this.#nextStrandedCheck) return;
-    const groups = await this.#fromStore(this.desk.store.stats());
+    const names = await this.#fromStore(strandedAgents(this.desk));
     this.#nextStrandedCheck = Date.now() + STRANDED_AFTER_MS;
-    const names = new Set(groups.filter(({ overdueMs }) => overdueMs >= STRANDED_AFTER_MS).map(({ dueFor }) => dueFor));
     for (const name of names) {
-      if (name === "" || name === this.desk.name) continue;
       const what = `For five minutes or more, no worker of the agent ${JSON.stringify(name)} has taken what is due for it.`;
       this.tell(
         new Error(`${what} Start one, or if you have renamed the agent, assign its conversations to the new name.`),

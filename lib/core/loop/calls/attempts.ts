@@ -48,7 +48,8 @@ export async function runToAnswer(
   // A new call by the model would get a new key, so this one is tried again before the model hears of it.
   if (ready.tool.idempotent && answer.outcomeUnknown && retries < IDEMPOTENT_RETRIES) {
     if (answer.error) await sleep(WAIT_AFTER_THROW_MS, halting.signal);
-    if (session.settings.driver?.guard?.mayInvoke() !== false) return runToAnswer(session, ready, retries + 1);
+    const mayRetry = (await session.settings.driver?.guard?.mayInvokeAgain()) ?? true;
+    if (mayRetry) return runToAnswer(session, ready, retries + 1);
   }
   if (!isApproved(call))
     return answer.outcomeUnknown ? answer : unknownCall(ready.use, calling.failedAgain(answer.result));

@@ -20,6 +20,8 @@ export interface Driver {
 export interface Guard {
   /** Asked at the last moment before a tool is invoked. `false` suspends the run. */
   mayInvoke(): boolean;
+  /** The same for a call that is tried again. No checkpoint comes before that, so this asks the store. */
+  mayInvokeAgain(): Promise<boolean>;
   /** Halts the run if its lease has run out. A process that was frozen goes on with its work before any timer fires. */
   checkClock(): void;
   /** Hears that a tool has returned or thrown, also if the run has ended since. */
