@@ -21,9 +21,9 @@ const AS_CSV = "csv:Text - txt - csv (StarCalc):44,34,76";
 const detecting = (locale) => `--infilter=CSV:44,34,76,1,,${locale},false,true`;
 
 /** Stands in for typing: 007 becomes 7, and Acme becomes a date. */
-function edited(path, ids) {
+function edited(path, lines) {
   const change = (text) => text.replace(/Acme(?![\s\S]*Acme)/, "2024-05-06");
-  if (path.endsWith(".csv")) return change(readFileSync(path, "utf8").replace(/("'01",)"'007"/, "$17"));
+  if (path.endsWith(".csv")) return change(readFileSync(path, "utf8").replace(/(Line 0,"'01",)"'007"/, "$17"));
   const files = unzipSync(readFileSync(path));
   const cells = strFromU8(files["xl/worksheets/sheet1.xml"]);
   const retype = (xml, [cell, text]) =>
@@ -32,8 +32,8 @@ function edited(path, ids) {
       `$1$2 t="inlineStr"><is><t>${text}</t></is></c>`,
     );
   const typed = [
-    [`E${ids.indexOf("'007") + 2}`, "7"],
-    [`E${ids.indexOf("Acme") + 2}`, "2024-05-06"],
+    [`E${lines.indexOf("Line 0") + 2}`, "7"],
+    [`E${lines.indexOf(`Line ${TEXTS.indexOf("Acme")}`) + 2}`, "2024-05-06"],
   ].reduce(retype, cells);
   return zipSync({ ...files, "xl/worksheets/sheet1.xml": strToU8(typed) });
 }
@@ -48,8 +48,8 @@ test.each([
 ])("from .%s to %s %j, LibreOffice edits nothing, and keeps every real edit", async (from, to, flags) => {
   const { at, sheet, mergeFiles } = await review(LINES);
   await sheet(`sheet.${from}`);
-  const ids = readCsv(at("review.csv")).map(({ id }) => id);
-  const sheets = [at(`sheet.${from}`), at(`edited.${from}`, edited(at(`sheet.${from}`), ids))];
+  const lines = readCsv(at("review.csv")).map(({ line }) => line);
+  const sheets = [at(`sheet.${from}`), at(`edited.${from}`, edited(at(`sheet.${from}`), lines))];
   const profile = `-env:UserInstallation=file://${at("profile")}`;
   await launch("soffice", [profile, "--headless", ...flags, "--convert-to", to, "--outdir", at("back"), ...sheets])
     .ended;

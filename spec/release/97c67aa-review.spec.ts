@@ -1,11 +1,11 @@
 // Reviews that were underway, and sheets that were out, when 97c67aa was the release. write-review-samples.mjs made them.
 
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import Papa from "papaparse";
 import { readSheet } from "read-excel-file/node";
 import { expect, test } from "vitest";
 import writeXlsxFile from "write-excel-file/node";
-import { readCsv } from "../review/review.ts";
+import { agentFile, readCsv } from "../review/review.ts";
 import { finial, inRepository, linesOf, scratch } from "../support/files.ts";
 
 const stored = (name) => inRepository(`spec/fixtures/v2/97c67aa-review/${name}`);
@@ -32,7 +32,7 @@ function open(stage) {
     const { stdout } = await finial(["export", results, "--out", at("labels.jsonl")]);
     return { stdout, labels: linesOf(at("labels.jsonl")) };
   }
-  return { at, review, finish };
+  return { at, results, review, finish };
 }
 
 async function filledIn(at, name) {
@@ -58,6 +58,23 @@ test.each([
   expect(stdout).toMatch(/^At least 95% of these 200 labels are right/);
   const byPerson = labels.filter(({ source }) => source === "person");
   expect(byPerson.filter((row) => row["payload.intent"] === intentOf(row.text))).toHaveLength(162);
+});
+
+test("its decisions still count under a new plan, or wait again with the reason", async () => {
+  const { at, results, review, finish } = open("doubtful");
+  const { decided } = await review();
+  const [last] = linesOf(results).slice(-1);
+  appendFileSync(results, `${JSON.stringify({ ...last, id: "new", row: { id: "new", text: "Hello" } })}\n`);
+  expect((await review()).decided).toBeGreaterThanOrEqual(decided);
+  expect((await finish()).stdout).toMatch(/^At least 95% of these 201 labels are right/);
+
+  const { stderr } = await open("doubtful").review(
+    "--agent",
+    agentFile(at, "fewerIntents"),
+    "--overall-accuracy",
+    "0.96",
+  );
+  expect(stderr).toContain("Waiting again because the schema no longer accepts the answer");
 });
 
 test("a sheet from `export --below` is read by `review --corrections`", async () => {

@@ -403,6 +403,15 @@ describe("decisions", () => {
     expect(decided).toBe(rows.filter(({ id }) => truthOf(id) !== "other").length);
   });
 
+  test("are judged again when the schema goes back to that of an earlier plan", async () => {
+    const { waiting, giveBack, call, at } = job(tickets(100));
+    await call();
+    const agent = ["--agent", agentFile(at, "moreIntents")];
+    const [row] = await waiting(...agent);
+    expect((await giveBack([{ ...row, "payload.intent": "fraud" }], undefined, ...agent)).decided).toBe(1);
+    expect(await call()).toMatchObject({ decided: 0, stderr: expect.stringContaining("no longer accepts the answer") });
+  });
+
   test("are not lost to a line that a killed process or a power cut left, and a damaged file is named", async () => {
     const { waiting, giveBack, call, decisions } = job(tickets(100));
     const rows = (await waiting()).map(answer);

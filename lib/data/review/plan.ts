@@ -54,8 +54,17 @@ export async function ensurePlan(
       isPlanFor(plan, review.rows) && plan.accuracy === wanted.accuracy && deepEqual(plan.by, wanted.by) && hasChoices
     );
   })?.plan;
+  const entries: LogEntry[] = [];
+  if (!earlier || earlier !== lastPlan) {
+    for (const { id, outcome, carried } of ledger.questions.values()) {
+      const answer = outcome.answer ?? carried?.answer;
+      if (answer && !(await schema.stillAccepts(answer))) entries.push({ type: "reopen", id });
+    }
+    if (hasGained) entries.push({ type: "outdate" });
+  }
   if (earlier) {
-    if (earlier !== lastPlan || agent !== review.agentFile) review.append([{ ...earlier, type: "plan", agent }]);
+    if (earlier !== lastPlan || agent !== review.agentFile)
+      review.append([...entries, { ...earlier, type: "plan", agent }]);
     const ignored = [
       options.seed !== undefined && wanted.seed !== earlier.seed && "--seed",
       options.sample !== undefined && wanted.sampleSize !== earlier.sampleSize && "--sample",
@@ -65,12 +74,6 @@ export async function ensurePlan(
     return ignored.length > 0 ? [`The plan stands, and ignores ${ignored.join(" and ")}: ${reason}.`] : [];
   }
 
-  const entries: LogEntry[] = [];
-  for (const { id, outcome, carried } of ledger.questions.values()) {
-    const answer = outcome.answer ?? carried?.answer;
-    if (answer && !(await schema.stillAccepts(answer))) entries.push({ type: "reopen", id });
-  }
-  if (hasGained) entries.push({ type: "outdate" });
   review.append([...entries, { type: "plan", ...wanted, agent, doubtful: stillDoubtful(review, wanted) }]);
   return describePlan(review, schema, hasGained);
 }
