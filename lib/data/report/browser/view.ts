@@ -111,11 +111,8 @@ function quoteForShell(word: string): string {
 }
 
 function lineList(lines: Line[], mark: Marker): Markup {
-  return html`<dl>${lineItems(lines, mark)}</dl>`;
-}
-
-function lineItems(lines: Line[], mark: Marker): Part {
-  return lines.map((line) => html`<dt>${line[0]}</dt> <dd class="${line[2]}">${mark(line)}</dd> `);
+  const items = lines.map((line) => html`<dt>${line[0]}</dt> <dd class="${line[2]}">${mark(line)}</dd> `);
+  return html`<dl>${items}</dl>`;
 }
 
 function textsOf(lines: Line[]): string[] {

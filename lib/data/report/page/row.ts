@@ -7,6 +7,7 @@ import { confidenceOf, describeValue, payloadField } from "../../../core/evaluat
 import { blocksOf } from "../../../core/record/content.js";
 import { hasAnswer, hasPayload, type Run } from "../../../core/record/run.js";
 import type { ResultLine } from "../../../runners/journal/results.js";
+import { toText } from "../../review/page/labels.js";
 import { describeLabels, unmatched } from "../../scoring/accuracy.js";
 import type { Match } from "../../scoring/gold.js";
 import type { Verdict } from "../../scoring/scorer.js";
@@ -174,10 +175,4 @@ function listLines(name: string, value: unknown, wrongItems: unknown[] | undefin
 function leavesOf(value: unknown, name: string, path: string[] = []): [name: string, value: unknown][] {
   if (!isObject(value)) return [[path.join(".") || name, value]];
   return Object.entries(value).flatMap(([key, child]) => leavesOf(child, name, [...path, key]));
-}
-
-/** Formats a value as text, with each item of a list on its own line. */
-function toText(value: unknown): string {
-  const itemText = (item: unknown): string => (typeof item === "string" ? item : (JSON.stringify(item) ?? ""));
-  return Array.isArray(value) && value.length > 0 ? value.map(itemText).join("\n") : itemText(value);
 }

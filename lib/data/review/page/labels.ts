@@ -7,6 +7,12 @@ export function labelOf(value: unknown): string {
   return typeof value === "string" && value !== "" ? value : JSON.stringify(value);
 }
 
+/** Formats a value as text, with each item of a list on its own line. */
+export function toText(value: unknown): string {
+  const itemText = (item: unknown): string => (typeof item === "string" ? item : (JSON.stringify(item) ?? ""));
+  return Array.isArray(value) && value.length > 0 ? value.map(itemText).join("\n") : itemText(value);
+}
+
 /** The values that match, the best first. `ca ar`, `arriv` and `ca` all find `card_arrival`. */
 export function findMatches<Value>(values: Value[], typed: string): Value[] {
   if (typed.trim() === "") return values;

@@ -10,6 +10,7 @@ import type { Block, Message, Run } from "../../../core/record/run.js";
 import { sourcesIn } from "../../../core/record/sources.js";
 import { leavesOf } from "../../scoring/fields.js";
 import { inputOf } from "../rows.js";
+import { toText } from "./labels.js";
 import type { Part } from "./protocol.js";
 
 /** A part as the server has it. A file's bytes are those that the model was sent, so no path is ever opened. */
@@ -124,10 +125,9 @@ function toParts(block: Block | ResultPart, title: string): StoredPart[] {
 
 /** A part for each value in an object, named by its path. */
 export function fieldsOf(value: unknown, isHidden: (leaf: unknown) => boolean = () => false): StoredPart[] {
-  const toText = (item: unknown): string => (typeof item === "string" ? item : JSON.stringify(item));
   return leavesOf(value).flatMap((field) => {
     const leaf = valueAt(value, field);
-    const text = Array.isArray(leaf) && leaf.length > 0 ? leaf.map(toText).join("\n") : toText(leaf);
+    const text = toText(leaf);
     return isBlank(text) || isHidden(leaf) ? [] : [{ kind: "text", title: field.join("."), text }];
   });
 }
