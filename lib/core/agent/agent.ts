@@ -11,16 +11,7 @@ import { restore, resume } from "./resume.js";
 import { start } from "./start.js";
 import { toStream } from "./stream.js";
 import { toTask } from "./task.js";
-import type {
-  Agent,
-  AgentOptions,
-  AnyOptions,
-  AnyTool,
-  CallOf,
-  ContextOf,
-  Conversation,
-  DeepPartial,
-} from "./types.js";
+import type { Agent, AgentOptions, AnyOptions, AnyTool, CallOf, ContextOf, Conversation } from "./types.js";
 import { UnfinishedRunError } from "./unfinished.js";
 
 // The symbol is a registered one, because the command may load an agent that was defined by another copy of finial.
@@ -59,7 +50,8 @@ export function defineAgent<
   // Text if there is no `finish`. A conditional type would stay unresolved for a generic one.
   | { undefined: string }[`${Finish & undefined}`],
   [Samples] extends [never] ? unknown : Required<Pick<FinishedRun, "confidence" | "votes">>,
-  Finish extends Schema ? DeepPartial<InputOf<Finish>> : unknown
+  // This is `InputOf` written out. For a generic `Finish`, a user's declaration file would have to name that type.
+  Finish extends Schema ? NonNullable<Finish["~standard"]["types"]>["input"] : unknown
 >;
 export function defineAgent(options: AgentOptions): Agent<unknown, unknown, unknown, Call> {
   const definition = define(options);

@@ -276,7 +276,7 @@ export interface RunStream<
  *
  * @typeParam Value What `invoke` resolves to: the payload `P`, or for a plain agent its text.
  * @typeParam V What a finished run has besides: `confidence` and `votes`, if the agent votes.
- * @typeParam Draft What a `partial_payload` event holds.
+ * @typeParam Draft The `finish` schema's input, of which a `partial_payload` event holds a part.
  */
 export interface Agent<
   P = unknown,
@@ -343,15 +343,6 @@ export interface Agent<
 /** The type for a table of agents that differ. An input and a context are then checked only when the agent runs. */
 // biome-ignore lint/suspicious/noExplicitAny: with `unknown` no agent would fit, and with `never` none could be run
 export type AnyAgent = Agent<unknown, any, any>;
-
-/** A value of which any part, at any depth, may still be missing. A text may be cut short, so an enum is any string. */
-export type DeepPartial<T> = T extends string
-  ? string
-  : T extends readonly (infer Item)[]
-    ? DeepPartial<Item>[]
-    : T extends object
-      ? { [K in keyof T]?: DeepPartial<T[K]> }
-      : T;
 
 /** A tool made by `agent.asTool`. */
 export interface AgentTool<

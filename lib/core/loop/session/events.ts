@@ -9,7 +9,7 @@ export type EventSet = "all" | undefined;
  * What a run reports as it goes. Only the `stop` event carries anything that has been validated as a result.
  *
  * @typeParam Events `"all"` for a run with `events: "all"`.
- * @typeParam Draft A deep partial of the `finish` schema's input.
+ * @typeParam Draft The `finish` schema's input.
  */
 export type RunEvent<
   P = unknown,
@@ -29,9 +29,18 @@ export type RunEvent<
   /** Drop the text and partial payload shown since the last `step`: that reply will not be used. */
   | { readonly type: "discarded"; readonly reason: string }
   /** The result as far as it has arrived. It may be cut off, invalid, or rejected later. */
-  | { readonly type: "partial_payload"; readonly unvalidated: Draft }
+  | { readonly type: "partial_payload"; readonly unvalidated: DeepPartial<Draft> }
   /** Always the last event. */
   | { readonly type: "stop"; readonly stop: Stop; readonly run: Run<P, C, V> };
+
+/** A value of which any part, at any depth, may still be missing. A text may be cut short, so an enum is any string. */
+type DeepPartial<T> = T extends string
+  ? string
+  : T extends readonly (infer Item)[]
+    ? DeepPartial<Item>[]
+    : T extends object
+      ? { [K in keyof T]?: DeepPartial<T[K]> }
+      : T;
 
 /** A call that has passed its schema and is about to run. One that is refused has only its `tool_result`. */
 type CheckedCall<C> =
