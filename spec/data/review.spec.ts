@@ -130,9 +130,13 @@ test("reviewers who confirm without reading after an honest sample get no promis
       isShown: true,
       reviewer: afterSample(confirming),
     });
-    const refused = shareOf(draws, ({ statement }) => /^No accuracy is promised.*--drop-reviewer Ann/s.test(statement));
-    console.log(`${name}, confirmed unread: no promise in ${percent(refused)} of ${draws.length} draws`);
-    expect(refused).toBe(1);
+    // Where the sample leaves no row to decide, there is nothing to confirm, and the promise is an honest one.
+    const tempted = draws.filter(({ hasLastRound }) => hasLastRound);
+    const refused = tempted.filter(({ statement }) => /^No accuracy is promised.*--drop-reviewer Ann/s.test(statement));
+    console.log(
+      `${name}, confirmed unread: no promise in ${refused.length} of the ${tempted.length} draws with a last round`,
+    );
+    expect([refused.length, tempted.length > 0]).toEqual([tempted.length, true]);
   }
 });
 

@@ -89,6 +89,7 @@ export async function simulate(lines, options) {
         const asked = rows.filter(({ id }) => !isLast || only(byId.get(id)));
         const answerTo = ({ id }) =>
           reviewer({ label: byId.get(id).label, answer: byId.get(id).run.payload, labels, random, isAfterSample });
+        outcome.hasLastRound ||= isAfterSample && asked.some(({ id }) => review.historyOf(id).length === 0);
         await open.decide(asked.map((one) => ({ id: one.id, payload: answerTo(one), reviewer: "Ann" })));
         outcome.answers += asked.length / lines.length;
         outcome.rounds++;
