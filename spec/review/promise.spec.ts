@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { agreementWith } from "finial";
 import { describe, expect, test } from "vitest";
 import { errorsAllowed, sampleSize, wrongRowsToPass } from "../../lib/data/review/sampling.ts";
-import { isRight, simulate, toResults } from "./simulate.ts";
+import { isRight, simulate, slipping, toResults } from "./simulate.ts";
 
 function choose(all, some) {
   let ways = some < 0 || some > all ? 0n : 1n;
@@ -66,6 +66,13 @@ test.each([
     expect(draws.some(({ right }) => right < 1)).toBe(true);
   },
 );
+
+test("a reviewer who slips now and then is not blamed when the model is always right", async () => {
+  const labelOf = (n) => ["spam", "ham", "eggs"][n % 3];
+  const lines = toResults(Array.from({ length: 600 }, (_, id) => ({ id, label: labelOf(id), answer: labelOf(id) })));
+  const draws = await simulate(lines, { draws: 20, isShown: true, reviewer: slipping(0.03) });
+  expect(draws.filter(({ statement }) => statement.includes("--drop-reviewer"))).toEqual([]);
+});
 
 describe("agreementWith", () => {
   const EXAMPLES = [

@@ -14,8 +14,12 @@ type Pair = readonly [Vote, Vote];
 
 /** A reviewer who confirms this many rows that another answer corrects, and corrects none meanwhile, is not reading. */
 const MOST_MISSES = 4;
-/** Under a blind plan, slips are the likelier cause of that, unless it happens in a run of this many new rows. */
-const LONG_RUN = 12;
+/**
+ * Those corrections may have been slips, if the review is blind or fewer than `PROVEN_CORRECTIONS` have been borne out by a
+ * second answer. The reviewer's run must then be long enough to hold `EXPECTED_CORRECTIONS` at the review's usual rate.
+ */
+const PROVEN_CORRECTIONS = 2;
+const EXPECTED_CORRECTIONS = 8;
 /** Nor is one whose disagreements, over some stretch, outnumber their agreements by this many. */
 const MOST_DISAGREEMENTS = 8;
 
@@ -36,7 +40,10 @@ export function findSuspect(ledger: Ledger): Suspect | undefined {
   }
   const outcomes = new Map<number, Outcome>();
   for (const { outcome } of ledger.paired) for (const { index } of outcome.pair ?? []) outcomes.set(index, outcome);
-  const leastRun = ledger.current?.plan.isBlind ? LONG_RUN : 0;
+  const proven = pairsOf(ledger).filter((pair) => agrees(pair) && pair[0].confirms === false);
+  const rate = ledger.votes.filter(({ confirms }) => confirms === false).length / ledger.votes.length;
+  const mayBeSlips = ledger.current?.plan.isBlind || proven.length < PROVEN_CORRECTIONS;
+  const leastRun = mayBeSlips ? EXPECTED_CORRECTIONS / rate : 0;
   const records = Array.from(byReviewer, ([key, votes]) => ({
     name: votes[0]?.reviewer ?? key,
     ...judge(votes, outcomes, leastRun),
