@@ -2,8 +2,7 @@
 
 import { dirname, relative, resolve } from "node:path";
 import { definitionOf } from "../core/agent/agent.js";
-import { plural } from "../core/base/text.js";
-import { number } from "../data/report/format.js";
+import { number, plural } from "../core/base/text.js";
 import { oneLine } from "../data/report/terminal.js";
 import { toGoldDecisions } from "../data/review/given.js";
 import type { Review } from "../data/review/review.js";

@@ -1,6 +1,6 @@
-import { plural, truncate } from "../core/base/text.js";
+import { number, plural, truncate } from "../core/base/text.js";
 import { blocksOf } from "../core/record/content.js";
-import { dollars, number } from "../data/report/format.js";
+import { dollars } from "../data/report/format.js";
 import { escapeControlCharacters, oneLine } from "../data/report/terminal.js";
 import { type DryRun, LONG_TURN } from "../runners/dataset/dry-run.js";
 

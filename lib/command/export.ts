@@ -1,5 +1,4 @@
-import { listIds, plural } from "../core/base/text.js";
-import { number } from "../data/report/format.js";
+import { listIds, number, plural } from "../core/base/text.js";
 import { describeReview } from "../data/report/labelling.js";
 import { oneLine } from "../data/report/terminal.js";
 import { toLabels } from "../data/review/labels.js";

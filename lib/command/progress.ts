@@ -1,6 +1,6 @@
-import { plural } from "../core/base/text.js";
+import { number, plural } from "../core/base/text.js";
 import { mostFirst } from "../core/evaluation/counter.js";
-import { dollars, number } from "../data/report/format.js";
+import { dollars } from "../data/report/format.js";
 import { escapeControlCharacters } from "../data/report/terminal.js";
 import type { BatchStatus } from "../runners/batch/index.js";
 import type { DatasetProgress, DatasetResult } from "../runners/dataset/types.js";

@@ -1,4 +1,4 @@
-import { number } from "../data/report/format.js";
+import { number } from "../core/base/text.js";
 import { whyBelowAccuracy, whyWorse } from "../data/report/gates.js";
 import { toLabelling } from "../data/report/labelling.js";
 import { toPage } from "../data/report/page/page.js";

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { foldCase, listIds, plural } from "../core/base/text.js";
-import { number } from "../data/report/format.js";
+import { foldCase, listIds, number, plural } from "../core/base/text.js";
 import { describeReview } from "../data/report/labelling.js";
 import { oneLine } from "../data/report/terminal.js";
 import { isMeasure } from "../data/review/log.js";

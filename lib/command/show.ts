@@ -1,6 +1,5 @@
-import { plural, truncate } from "../core/base/text.js";
+import { number, plural, truncate } from "../core/base/text.js";
 import { STOPS } from "../core/record/run.js";
-import { number } from "../data/report/format.js";
 import { escapeControlCharacters } from "../data/report/terminal.js";
 import { runToListItem, runToText } from "../data/report/text.js";
 import type { Review } from "../data/review/review.js";

@@ -25,6 +25,12 @@ async function work(review, states, reviewer, payloadOf = truly) {
 }
 
 describe("openReview", () => {
+  test("never rounds the agent's accuracy up to 100% once it has made a mistake", async () => {
+    const { review } = await open(tickets(2100, 2100), { measure: true, sample: 2100 });
+    await work(review, ["sample"], "Ann");
+    expect(review.statement()).toMatch(/^The agent alone is right on >99.9% of these 2,100 rows/);
+  });
+
   test("is the review of the command, and gives each row's final answer", async () => {
     const { review, waiting, giveBack, labels, results } = await open(tickets(300));
     const [first] = review.waiting();

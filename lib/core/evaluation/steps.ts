@@ -5,12 +5,6 @@ export function workTurnsOf({ turns }: Pick<Run, "turns">): Turn[] {
   return turns.filter(({ sample }) => !sample);
 }
 
-/** The run's steps without a vote's samples. Summaries are included, as they are in a transcript's numbering. */
-export function workStepsOf(run: Pick<Run, "steps" | "turns">): number {
-  const samples = run.turns.length - workTurnsOf(run).length;
-  return run.steps - samples;
-}
-
 /** The steps to compare with `limits.steps`, which counts neither a vote's samples nor summaries of the history. */
 export function limitedStepsOf({ steps, turns }: Pick<Run, "steps" | "turns">): number {
   return steps - turns.filter(({ sample, summary }) => sample || summary).length;

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, mapChildren } from "../base/json.js";
+import { toUnicodeEscape } from "../base/text.js";
 import { finalCall } from "../base/wording.js";
 import { blocksOf, isThinking } from "./content.js";
 import type { Block, Message } from "./run.js";
@@ -38,9 +39,5 @@ export function transcriptMessage(messages: readonly Message[]): Message {
 
 /** JSON that holds no line break and no tag. */
 export function toJsonLine(value: unknown): string {
-  return JSON.stringify(value).replace(/[<\u2028\u2029]/g, escaped);
-}
-
-function escaped(char: string): string {
-  return `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(/[<\u2028\u2029]/g, toUnicodeEscape);
 }

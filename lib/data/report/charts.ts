@@ -1,7 +1,7 @@
 // A report's bar charts, which the terminal and the page each draw in their own way.
 
+import { number } from "../../core/base/text.js";
 import { mostFirst } from "../../core/evaluation/counter.js";
-import { number } from "./format.js";
 import type { Filter } from "./links.js";
 import type { Report } from "./report.js";
 

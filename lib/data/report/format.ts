@@ -1,8 +1,9 @@
 // Numbers and verdicts as text.
 
-import { plural, truncate } from "../../core/base/text.js";
+import { percent, plural, truncate } from "../../core/base/text.js";
 import { describeValue, MAX_LABEL_LENGTH } from "../../core/evaluation/field.js";
-import { workStepsOf } from "../../core/evaluation/steps.js";
+import { workTurnsOf } from "../../core/evaluation/steps.js";
+import type { Summary } from "../../core/evaluation/summary.js";
 import type { Run } from "../../core/record/run.js";
 import { totalTokens } from "../../core/record/usage.js";
 import { describeLabels } from "../scoring/accuracy.js";
@@ -11,17 +12,9 @@ import type { Match } from "../scoring/gold.js";
 import type { Verdict } from "../scoring/scorer.js";
 import type { Interval } from "../scoring/statistics.js";
 
-export const number = (value: number): string => value.toLocaleString("en-US");
-
 export function dollars(value: number): string {
   const digits = value > 0 && value < 0.1 ? { maximumSignificantDigits: 2 } : {};
   return value.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
-}
-
-/** A share that is not exactly 0 or 1 is never rounded to 0% or 100%. */
-export function percent(share: number): string {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  return share < 1 && share > 0.999 ? ">99.9%" : `${(share * 100).toFixed(1)}%`;
 }
 
 export function percentOrDash(share: number | null | undefined): string {
@@ -42,13 +35,7 @@ export function range([low, high]: Interval, format: (bound: number) => string =
 }
 
 /** If only a part of the cost is known, that part is shown as a lower bound. */
-export function describeCost({
-  costUsd,
-  knownCostUsd,
-}: {
-  costUsd?: number | undefined;
-  knownCostUsd?: number | undefined;
-}): string {
+export function describeCost({ costUsd, knownCostUsd }: Pick<Summary, "costUsd" | "knownCostUsd">): string {
   if (costUsd !== undefined) return dollars(costUsd);
   return knownCostUsd ? `>${dollars(knownCostUsd)}` : "unknown";
 }
@@ -72,7 +59,7 @@ export function isNumeric(rows: string[][], column: number): boolean {
 
 export function describeSpend(run: Run): string {
   const { usage, costUsd } = run;
-  const steps = workStepsOf(run);
+  const steps = workTurnsOf(run).length;
   const parts = [
     plural(steps, "step"),
     steps < run.steps && plural(run.steps - steps, "more sample"),

@@ -1,12 +1,11 @@
 // The checks that fail a build. Each gives its reason for failing, and fails also when the results cannot tell.
 
-import { listIds } from "../../core/base/text.js";
+import { listIds, percent } from "../../core/base/text.js";
 import type { Results } from "../../runners/journal/results.js";
 import { readStatus } from "../../runners/journal/status.js";
 import { linesOf } from "../scoring/read.js";
 import type { Scorer } from "../scoring/scorer.js";
 import { completenessOf, describeIncomplete } from "./completeness.js";
-import { percent } from "./format.js";
 import { plain } from "./links.js";
 import { agentKey, agentOf, type Report } from "./report.js";
 

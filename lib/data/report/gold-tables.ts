@@ -1,9 +1,9 @@
 // The tables that gold labels give: fields, confusions, and precision and recall.
 
-import { truncate } from "../../core/base/text.js";
+import { number, percent, truncate } from "../../core/base/text.js";
 import { mostFirst } from "../../core/evaluation/counter.js";
 import type { Accuracy } from "../scoring/accuracy.js";
-import { number, percent, percentOrDash, range } from "./format.js";
+import { percentOrDash, range } from "./format.js";
 import { count } from "./links.js";
 import type { ReportTable } from "./tables.js";
 

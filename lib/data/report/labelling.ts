@@ -1,13 +1,12 @@
 // Where a job's review stands, as the command and the report give it.
 
-import { plural } from "../../core/base/text.js";
+import { number, plural } from "../../core/base/text.js";
 import { isMeasure } from "../review/log.js";
 import type { Review, Status } from "../review/review.js";
 import { errorsAllowed, wrongRowsToPass } from "../review/sampling.js";
 import { describeAccuracy, describeStatus } from "../review/statement.js";
 import { weigh } from "../review/weights.js";
 import { completenessOf, describeIncomplete } from "./completeness.js";
-import { number } from "./format.js";
 import { plain } from "./links.js";
 
 /** The status is absent if the results have changed since the plan was made. */

@@ -1,10 +1,11 @@
 // A report's tables of agents, models and confidence, which the terminal and the page each lay out in their own way.
 
+import { number, percent } from "../../core/base/text.js";
 import { Counter, mostFirst } from "../../core/evaluation/counter.js";
 import type { Comparison } from "../scoring/compare.js";
 import type { Confidence } from "../scoring/confidence.js";
 import type { Group } from "../scoring/group.js";
-import { describeCost, NO_CONFIDENCE, nameLevels, number, percent, percentOrDash, range } from "./format.js";
+import { describeCost, NO_CONFIDENCE, nameLevels, percentOrDash, range } from "./format.js";
 import { count, type Filter, SCORED, type Text } from "./links.js";
 import { agentKey, type Report } from "./report.js";
 

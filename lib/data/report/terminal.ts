@@ -1,13 +1,11 @@
+import { toUnicodeEscape } from "../../core/base/text.js";
 import { isNumeric } from "./format.js";
 
 const COLOURS = { bold: 1, quiet: 2, rejected: 31, wrong: 31, good: 32, failed: 33 };
 
 /** Control characters and direction overrides are spelt out, so that text from a row or a model stays text. */
 export function escapeControlCharacters(text: string): string {
-  return text.replace(
-    /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return text.replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, toUnicodeEscape);
 }
 
 export function oneLine(text: string): string {

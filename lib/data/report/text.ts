@@ -1,13 +1,13 @@
 // A report and a run, laid out for a terminal.
 
-import { truncate } from "../../core/base/text.js";
+import { number, percent, truncate } from "../../core/base/text.js";
 import { payloadValue } from "../../core/evaluation/field.js";
 import { hasPayload, type Run } from "../../core/record/run.js";
 import type { ResultLine } from "../../runners/journal/results.js";
 import type { Comparison } from "../scoring/compare.js";
 import type { Verdict } from "../scoring/scorer.js";
 import { type Bars, barCharts } from "./charts.js";
-import { describeSpend, describeVerdict, number, percent } from "./format.js";
+import { describeSpend, describeVerdict } from "./format.js";
 import { commonestConfusions, confusionMatrix, fieldTable, labelTable, shareTable } from "./gold-tables.js";
 import { plain, type Text } from "./links.js";
 import type { Report } from "./report.js";

@@ -1,8 +1,7 @@
 // Says in words what a threshold promises, or why there is none.
 
-import { exactPercent } from "../../core/base/text.js";
+import { exactPercent, number, percent } from "../../core/base/text.js";
 import type { ReviewThreshold } from "../scoring/confidence.js";
-import { number, percent } from "./format.js";
 import { count, SCORED, type Text, text } from "./links.js";
 import type { Report } from "./report.js";
 

@@ -1,12 +1,12 @@
 // A report's main figures, as labelled sentences.
 
-import { listIds as named, plural, truncate } from "../../core/base/text.js";
+import { listIds as named, number, percent, plural, truncate } from "../../core/base/text.js";
 import { totalInput } from "../../core/record/usage.js";
 import type { Accuracy } from "../scoring/accuracy.js";
 import type { Agreement } from "../scoring/agreement.js";
 import type { Comparison } from "../scoring/compare.js";
 import { describeIncomplete } from "./completeness.js";
-import { describeCost, dollars, number, percent, points, range } from "./format.js";
+import { describeCost, dollars, points, range } from "./format.js";
 import { count, type Filter, SCORED, type Text, text } from "./links.js";
 import type { Report } from "./report.js";
 

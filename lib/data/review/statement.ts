@@ -1,6 +1,6 @@
 // Says where a review stands, and what can be promised of its labels.
 
-import { exactPercent, listIds, plural } from "../../core/base/text.js";
+import { exactPercent, listIds, number, percent, plural } from "../../core/base/text.js";
 import { LAPSES, type Question } from "./ledger.js";
 import { isMeasure } from "./log.js";
 import type { Review } from "./review.js";
@@ -20,7 +20,7 @@ export function describeStatus(review: Review): string[] {
   // A status that promises something has no suspect, and finding one takes a pass over all decisions.
   const suspect = review.status().accuracy > 0 ? undefined : findSuspect(review.ledger);
   const pairs = pairsOf(review.ledger);
-  const agreement = `The two answers agreed on ${count(pairs.filter(agrees).length)} of ${plural(pairs.length, "row")} asked twice.`;
+  const agreement = `The two answers agreed on ${number(pairs.filter(agrees).length)} of ${plural(pairs.length, "row")} asked twice.`;
   return [
     ...(suspect ? describeSuspect(suspect) : describeStage(review)),
     ...(pairs.length > 0 ? [agreement] : []),
@@ -36,7 +36,7 @@ function describeStage(review: Review): string[] {
   const taken = `People have decided ${plural(decided, "row")}, and their answers are taken as right.`;
   if (stage === "learning")
     return [
-      `No accuracy is promised yet: the most doubtful rows come first, and this round has ${count(waiting)} left to decide.`,
+      `No accuracy is promised yet: the most doubtful rows come first, and this round has ${number(waiting)} left to decide.`,
       `People have decided ${plural(decided, "row")}.`,
     ];
   if (!review.progress.isStageOver && stage === "sample") {
@@ -44,7 +44,7 @@ function describeStage(review: Review): string[] {
     const blank = sample.filter((id) => review.outcomeOf(id).kind === "none");
     const named = blank.length > 0 && blank.length < sample.length / 2 ? ` Left blank: ${listIds(blank)}.` : "";
     return [
-      `No accuracy is promised yet: this round holds the sample of ${plural(sample.length, "row")}, and has ${count(waiting)} left to decide.${named}`,
+      `No accuracy is promised yet: this round holds the sample of ${plural(sample.length, "row")}, and has ${number(waiting)} left to decide.${named}`,
     ];
   }
   const left = waiting > 0 ? [`To finish, decide ${plural(waiting, "more row")}.`] : [];
@@ -53,7 +53,7 @@ function describeStage(review: Review): string[] {
   // The share is rounded down, so that it never claims more than is known.
   const share = state === "done" ? plan.accuracy : Math.min(Math.floor(accuracy * 1000 + 1e-9) / 1000, plan.accuracy);
   return [
-    `At least ${exactPercent(share)} of these ${count(rows)} labels are right, with 95% confidence.`,
+    `At least ${exactPercent(share)} of these ${number(rows)} labels are right, with 95% confidence.`,
     `${taken}${fields && ` The promise is about ${fields}.`}`,
     ...(share < plan.accuracy
       ? [`To reach ${exactPercent(plan.accuracy)}, decide ${plural(waiting, "more row")}.`]
@@ -113,12 +113,4 @@ function describeOpenRows({ ledger, results }: Review): string[] {
 
 export function quoteForShell(word: string): string {
   return /^[\w./:\\-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
-
-function percent(share: number): string {
-  return `${(share * 100).toFixed(1)}%`;
-}
-
-function count(value: number): string {
-  return value.toLocaleString("en-US");
 }

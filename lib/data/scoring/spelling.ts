@@ -68,7 +68,7 @@ function pythonTokenToJson(token: string): string {
  *
  * @param labels The known labels, in lower case. One that has a separator in it stays whole.
  */
-export function splitList(cell: unknown, labels: ReadonlySet<string> = new Set()): unknown[] {
+export function splitList(cell: unknown, labels: ReadonlySet<string>): unknown[] {
   if (typeof cell !== "string") return [cell];
   const withSeparators = [...labels].filter((label) => /[;|\n,]/.test(label)).sort((a, b) => b.length - a.length);
   const separator = /[;|\n]/.test(withSeparators.reduce((rest, label) => rest.replaceAll(label, ""), foldCase(cell)))

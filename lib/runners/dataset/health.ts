@@ -29,7 +29,10 @@ export class Health {
     return () => {
       const [othersAnswered, othersRefused] = [this.#replies > replies, this.#refusals > refusals];
       this.#refusedSince ??= Date.now();
-      [own, replies, refusals] = [own + 1, this.#replies, ++this.#refusals];
+      this.#refusals++;
+      own++;
+      replies = this.#replies;
+      refusals = this.#refusals;
       return own === 1 || (othersRefused && (!othersAnswered || own <= SHARED_REFUSALS));
     };
   }

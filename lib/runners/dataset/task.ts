@@ -8,6 +8,7 @@ import { CallbackError } from "../../core/base/callback.js";
 import { deepEqual, isObject, valueAt } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
 import { isBlank, messageOf } from "../../core/base/text.js";
+import { tryOrUndefined } from "../../core/base/try.js";
 import { withTimeout } from "../../core/base/waiting.js";
 import { blocksOf, withBlocks } from "../../core/record/content.js";
 import type { Block, Message } from "../../core/record/run.js";
@@ -134,12 +135,8 @@ export function fileBytesOf({ messages }: Task): number {
 
 function fieldsOf({ input }: Definition): InputFields {
   if (!input) return { names: [], required: [], others: "ignores" };
-  let schema: unknown;
-  try {
-    schema = toJson(input);
-  } catch {
-    // An `input` schema need not have a JSON form. Its columns must then be spelt as it spells them.
-  }
+  // An `input` schema need not have a JSON form. Its columns must then be spelt as it spells them.
+  const schema = tryOrUndefined(() => toJson(input));
   const names = Object.keys(valueAt(schema, ["properties"]) ?? {});
   const [required, additional] = [valueAt(schema, ["required"]), valueAt(schema, ["additionalProperties"])];
   const isOpen = names.length === 0 || Boolean(additional);

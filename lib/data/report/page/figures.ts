@@ -1,11 +1,11 @@
 // The page's charts and tables. They are plain HTML, so they can be read without scripts.
 
-import { truncate } from "../../../core/base/text.js";
+import { number, percent, truncate } from "../../../core/base/text.js";
 import { isSuccess } from "../../../core/evaluation/findings.js";
 import type { Accuracy } from "../../scoring/accuracy.js";
 import type { Comparison } from "../../scoring/compare.js";
 import { type Bar, type Bars, barCharts, rareLabels } from "../charts.js";
-import { isNumeric, number, percent } from "../format.js";
+import { isNumeric } from "../format.js";
 import { commonestConfusions, confusionMatrix, fieldTable, labelTable } from "../gold-tables.js";
 import { count, plain, type Text, text } from "../links.js";
 import type { Report, RowOutcome } from "../report.js";

@@ -1,10 +1,10 @@
 // The page's first screen: is the job complete, how accurate is it, what did it cost, and what goes wrong most.
 
-import { plural } from "../../../core/base/text.js";
+import { percent, plural } from "../../../core/base/text.js";
 import { type Finding, WRONG_ANSWER } from "../../../core/evaluation/findings.js";
 import type { Comparison } from "../../scoring/compare.js";
 import { describeIncomplete } from "../completeness.js";
-import { describeCost, dollars, percent, points, range } from "../format.js";
+import { describeCost, dollars, points, range } from "../format.js";
 import { commonestConfusions, fieldTable } from "../gold-tables.js";
 import { count, SCORED, type Text, text } from "../links.js";
 import type { Report } from "../report.js";

@@ -1,7 +1,6 @@
 // The frame of the list of runs, with its search box and filters. The browser's script fills it.
 
-import { plural, truncate } from "../../../core/base/text.js";
-import { number } from "../format.js";
+import { number, plural, truncate } from "../../../core/base/text.js";
 import { FILTER_NAMES, type FilterName } from "../links.js";
 import type { Report } from "../report.js";
 import { html, type Markup } from "./html.js";

@@ -1,8 +1,7 @@
 // The plot of accuracy against the share of rows that are kept, as SVG.
 
-import { exactPercent } from "../../../core/base/text.js";
+import { exactPercent, percent } from "../../../core/base/text.js";
 import type { Confidence, ReviewThreshold } from "../../scoring/confidence.js";
-import { percent } from "../format.js";
 import type { Report } from "../report.js";
 import { describeThreshold } from "../threshold.js";
 import { html, type Markup, withLinks } from "./html.js";
