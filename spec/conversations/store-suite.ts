@@ -157,16 +157,16 @@ export function testStore(makeStore) {
     const store = await makeStore();
     await add(store, "done", { state: "idle", dueMs: undefined });
     await add(store, "theirs", { state: "idle", assignee: "people", dueFor: "people", isOffered: true });
-    await add(store, "late", { dueMs: -HOUR });
+    await add(store, "later", { dueMs: HOUR });
     await add(store, "T1", { state: "waiting", dueMs: undefined });
+    await sleep(5);
     const groups = (await store.stats()).toSorted((a, b) => a.state.localeCompare(b.state));
-    expect(groups.map(({ assignee, state, count, overdueMs }) => [assignee, state, count, overdueMs >= HOUR])).toEqual([
-      ["people", "idle", 1, false],
-      ["bot", "stalled", 1, true],
+    expect(groups.map(({ assignee, state, count, overdueMs }) => [assignee, state, count, overdueMs > 0])).toEqual([
+      ["people", "idle", 1, true],
+      ["bot", "stalled", 1, false],
       ["bot", "waiting", 1, false],
     ]);
     const since = async () => (await store.list({ limit: 1 }))[0].since;
-    await sleep(5);
     await store.send(envelope());
     await store.assign(handover({ to: "bot" }));
     expect(await since()).toBe(groups[2].oldest);

@@ -120,6 +120,6 @@ function statusOf(stored: Stored): Status {
 
 function groupOf(stored: Stored): Group {
   const { assignee, dueFor, since, isOffered, dueAt = Infinity } = stored;
-  const overdueMs = isLeased(stored) ? 0 : Math.max(Date.now() - dueAt, 0);
+  const overdueMs = Math.max(Date.now() - Math.max(dueAt, stored.leaseEnd), 0);
   return { assignee, state: statusOf(stored).state, dueFor, isOffered, count: 1, oldest: since, overdueMs };
 }

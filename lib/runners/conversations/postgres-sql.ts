@@ -8,7 +8,7 @@ const STATUS = `${STATE} AS state, assignee, failure`;
 const duration = (ms: string): string => `${ms}::float8 * interval '1 millisecond'`;
 const inMs = (time: string): string => `round(extract(epoch FROM ${time}) * 1000)::float8`;
 
-export function statementsFor(tables: Tables): Record<keyof ConversationStore | "readLatest", string> {
+export function statementsFor(tables: Tables): Record<keyof ConversationStore | "readLatest" | "renew", string> {
   const { conversations, entries, messages, keys } = tables;
   // The row is locked apart from the join, because a join that has waited for a lock can repeat one row of a UNION in place of all.
   const read = (lock: string): string => `
@@ -20,8 +20,9 @@ export function statementsFor(tables: Tables): Record<keyof ConversationStore | 
     SELECT id FROM ${conversations}
     WHERE due_for = ${name} AND due_at <= now() AND lease_end <= now() - greatest(claims - 1, 0) * ${duration("$5")}
     ORDER BY due_at LIMIT $4 FOR UPDATE SKIP LOCKED`;
-  const newState = "CASE WHEN $8::text = 'idle' AND received > $10 THEN 'running' ELSE coalesce($8::text, state) END";
-  const isCurrent = "$8::text IS NOT NULL AND received <= $10";
+  const renewal = `lease_end = now() + ${duration("$3")}, sequence = $4, claims = coalesce($5, claims)`;
+  const isHolder = "id = $1 AND holder = $2 AND sequence <= $4";
+  const newState = "CASE WHEN received > $10 THEN $16 ELSE $8 END";
 
   return {
     // The conversation's row is locked until the message is in, which gives the messages their order.
@@ -66,17 +67,21 @@ export function statementsFor(tables: Tables): Record<keyof ConversationStore | 
         WHERE id = ANY (ARRAY (SELECT id FROM for_any UNION ALL SELECT id FROM for_name LIMIT $4)) RETURNING id, claims
       ) SELECT id, claims FROM taken`,
 
+    renew: `
+      WITH held AS (UPDATE ${conversations} SET ${renewal} WHERE ${isHolder} RETURNING received)
+      SELECT received FROM held`,
+
     // The update locks the conversation's row, so no other process can take the lease before the entry is in.
+    // A conversation that stays due keeps its due time until the lease is given up, which spares every index an update.
     write: `
       WITH held AS (
-        UPDATE ${conversations} SET lease_end = now() + ${duration("$3")}, sequence = $4, claims = coalesce($5, claims),
+        UPDATE ${conversations} SET ${renewal}, failure = $14, assignee = coalesce(nullif(assignee, ''), $15),
           state = ${newState}, since = CASE WHEN state = ${newState} THEN since ELSE now() END,
-          due_at = CASE WHEN $8::text IS NULL THEN due_at WHEN received > $10 THEN now() ELSE now() + ${duration("$9")} END,
-          due_for = CASE WHEN ${isCurrent} THEN $12 ELSE due_for END,
-          is_offered = CASE WHEN ${isCurrent} THEN $13 ELSE is_offered END,
-          failure = CASE WHEN $8::text IS NULL THEN failure ELSE $14 END,
-          assignee = coalesce(nullif(assignee, ''), $15, '')
-        WHERE id = $1 AND holder = $2 AND sequence <= $4 AND NOT ($11::boolean AND received > $10) RETURNING id, received
+          due_at = CASE WHEN $3::float8 > 0 AND $9::float8 = 0 THEN least(due_at, now())
+            WHEN received > $10 THEN now() ELSE now() + ${duration("$9")} END,
+          due_for = CASE WHEN received > $10 THEN due_for ELSE $12 END,
+          is_offered = CASE WHEN received > $10 THEN is_offered ELSE $13 END
+        WHERE ${isHolder} AND NOT ($11::boolean AND received > $10) RETURNING id, received
       ), written AS (
         INSERT INTO ${entries} SELECT id, $6::integer, $7::text FROM held WHERE $7::text IS NOT NULL
         ON CONFLICT (id, position) DO UPDATE SET entry = excluded.entry
@@ -99,7 +104,7 @@ export function statementsFor(tables: Tables): Record<keyof ConversationStore | 
     stats: `
       SELECT assignee, ${STATE} AS state, due_for AS "dueFor", is_offered AS "isOffered",
         count(*)::integer AS count, ${inMs("min(since)")} AS oldest,
-        greatest(${inMs("now() - min(due_at) FILTER (WHERE lease_end <= now())")}, 0) AS "overdueMs"
+        greatest(${inMs("now() - min(greatest(due_at, lease_end)) FILTER (WHERE due_at IS NOT NULL)")}, 0) AS "overdueMs"
       FROM ${conversations} WHERE state IN ('running', 'waiting', 'failed') OR due_at IS NOT NULL GROUP BY 1, 2, 3, 4`,
   };
 }

@@ -85,10 +85,12 @@ export function postgresStore(
     claim: ({ holder, ms }, { name, limit, waitMs }) => query(sql.claim, holder, ms, name, limit, waitMs),
 
     async write({ id, holder, ms, sequence, claims }, entry) {
-      const { position, text, state, dueMs, received, isConditional = false } = entry ?? {};
-      const { dueFor, isOffered, failure, assignee } = entry ?? {};
-      const standing = [state, dueMs, received, isConditional, dueFor, isOffered, failure, assignee];
-      return (await query(sql.write, id, holder, ms, sequence, claims, position, text, ...standing))[0]?.received;
+      const renewal = [id, holder, ms, sequence, claims];
+      if (!entry) return (await query(sql.renew, ...renewal))[0]?.received;
+      const { position, text, state, dueMs, received, isConditional = false, dueFor, isOffered, failure } = entry;
+      const standing = [state, dueMs, received, isConditional, dueFor, isOffered, failure, entry.assignee];
+      const stateIfUnread = state === "idle" ? "running" : state;
+      return (await query(sql.write, ...renewal, position, text, ...standing, stateIfUnread))[0]?.received;
     },
 
     delete: async (id) => void (await query(sql.delete, id)),

@@ -80,7 +80,7 @@ export interface Group extends Pick<Status, "assignee" | "state">, Pick<Conversa
   readonly count: number;
   /** The earliest `since` among them. */
   readonly oldest: number;
-  /** The longest time for which one has been due, of those that are not leased. 0 if there is none. */
+  /** The longest time for which one has been due with nobody holding its lease. 0 if there is none. */
   readonly overdueMs: number;
 }
 
