@@ -32,6 +32,7 @@ export interface OtherFunctions {
   summarize: Second<typeof main.summarize>;
   readRows: Second<typeof dataset.readRows>;
   readResults: Second<typeof dataset.readResults>;
+  openReview: Second<typeof dataset.openReview>;
   postgresStore: Second<typeof conversations.postgresStore>;
   results: Parameters<Desk["results"]>[0];
   mcpTools: mcp.McpOptions;

@@ -79,7 +79,10 @@ const DECISION = { id: is.required("`id`", is.string), reviewer: is.text, payloa
  */
 export async function openReview<P>(
   file: string,
-  options: PlanOptions & { agent: AgentWith<P> },
+  options: PlanOptions & {
+    /** The agent whose schema checks people's answers. */
+    agent: AgentWith<P>;
+  },
 ): Promise<OpenReview<P>> {
   assert(typeof file === "string", "openReview() takes the path of a results file.");
   checkOptions("openReview()", options, PLAN_OPTIONS);
