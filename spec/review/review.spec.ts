@@ -291,6 +291,22 @@ describe("decisions", () => {
     expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
   });
 
+  test("that were changed or dropped since do not come back with a copy of their sheet", async () => {
+    const { waiting, giveBack, labels, call } = job(tickets(100));
+    const [first, second] = await waiting();
+    const sheet = [
+      { ...wrongly(first), reviewer: "Ann" },
+      { ...wrongly(second), reviewer: "Bob" },
+    ];
+    await giveBack([{ ...first, reviewed: "unsure", reviewer: "Cy" }]);
+    const later = (await waiting()).find(({ id }) => id === first.id);
+    await giveBack(sheet, "round.csv");
+    await giveBack([{ ...answer(later), reviewer: "Ann" }]);
+    await call("--drop-reviewer", "Bob");
+    expect((await giveBack(sheet, "round (1).csv")).stderr).toContain("2 had been read before");
+    expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
+  });
+
   test("survive a new run and more rows, and a new plan samples the others", async () => {
     const { waiting, giveBack, labels, results } = job(tickets(300));
     const [changed, late, ...sample] = await waiting();

@@ -125,7 +125,10 @@ function idFinder({ results }: Review): (cell: string, revision: string) => stri
   };
 }
 
-/** A row is new unless this very file gave the same answer when it was last read. So an old file cannot undo a newer one. */
+/**
+ * A row is new unless this file, or the last copy of the same sheet, gave the same answer. So an old file cannot undo a
+ * newer decision, or bring back a dropped one.
+ */
 export function withoutKnown(all: NewDecision[], review: Review): Pick<Sheet, "decisions" | "changed"> {
   let changed = 0;
   const decisions = all.filter((decision) => {
@@ -133,7 +136,8 @@ export function withoutKnown(all: NewDecision[], review: Review): Pick<Sheet, "d
     const known = [...retired.filter(({ seen }) => seen === decision.seen), ...history];
     const own = known.filter((earlier) => slotOf(earlier) === slotOf(decision));
     const [last, lastFromFile] = [own.at(-1), own.findLast(({ sheet }) => sheet === decision.sheet)];
-    if (lastFromFile && isSameAnswer(lastFromFile.answer, decision.answer)) return false;
+    const lastFromCopy = own.findLast(({ seen }) => seen !== undefined && seen === decision.seen);
+    if ([lastFromFile, lastFromCopy].some((read) => read && isSameAnswer(read.answer, decision.answer))) return false;
     if (last?.answer && !isSameAnswer(last.answer, decision.answer)) changed++;
     return true;
   });
