@@ -2,10 +2,10 @@
 
 import { dirname, relative, resolve } from "node:path";
 import { definitionOf } from "../core/agent/agent.js";
-import { number, plural } from "../core/base/text.js";
+import { listIds, number, plural } from "../core/base/text.js";
 import { oneLine } from "../data/report/terminal.js";
 import { toGoldDecisions } from "../data/review/given.js";
-import type { Review } from "../data/review/review.js";
+import type { NewDecision, Review } from "../data/review/review.js";
 import { PayloadSchema } from "../data/review/schema.js";
 import { readSheet, type Sheet, withoutKnown } from "../data/review/sheet/read.js";
 import { nameOf } from "../data/tables/text.js";
@@ -58,17 +58,29 @@ export async function readCorrections(
   if (column !== undefined) {
     const labels = await loadLabels(review.results, column, flags, terminal);
     const decisions = await toGoldDecisions(review, schema, { ...labels, column }, onProblem);
-    review.record(withoutKnown(decisions, review).decisions);
+    record(withoutKnown(decisions, review).decisions, review, terminal);
     terminal.note(oneLine(`The column "${column}" decides ${plural(decisions.length, "row")}.`));
   }
   const options = { sheet, encoding: toEncoding(encoding), onNotice: terminal.warn, onProblem };
   for (const path of corrections) {
     const read = await readSheet(path, review, schema, options);
-    review.record(read.decisions);
+    record(read.decisions, review, terminal);
     terminal.note(oneLine(describeSheet(path, read)));
   }
   if (refused > MAX_PROBLEMS_SHOWN) terminal.warn(`Only the first ${MAX_PROBLEMS_SHOWN} refused rows are listed.`);
   return refused;
+}
+
+/** An answer that was given without a dispute in view cannot overrule the one that settled it, and the user must know. */
+function record(decisions: readonly NewDecision[], review: Review, terminal: Terminal): void {
+  review.record(decisions);
+  const overruled = decisions.filter(({ id, answer, round }) => {
+    const [standing] = review.outcomeOf(id).decisions;
+    return answer && standing && standing.round > round && standing.key !== review.ledger.keyOf(answer.payload);
+  });
+  const ids = [...new Set(overruled.map(({ id }) => id))];
+  const warning = `The answers on ${listIds(ids)} do not count, because a later decision has settled those rows otherwise. To reopen one, change it in an export, and read that with --corrections.`;
+  if (ids.length > 0) terminal.warn(oneLine(warning));
 }
 
 function describeSheet(path: string, { counts, decisions, changed }: Sheet): string {

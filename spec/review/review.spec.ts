@@ -275,6 +275,18 @@ describe("decisions", () => {
     expect(shareRight((await labels("--where", "source=person")).rows)).toBe(1);
   });
 
+  test("that come after their row was settled otherwise are named, and an export reopens it", async () => {
+    const { waiting, giveBack, labels } = job(tickets(100));
+    const [row] = await waiting();
+    const by = (reviewer, fill) => ({ ...fill(row), reviewer });
+    await giveBack([by("Ann", answer), by("Bob", wrongly)]);
+    await giveBack([answer((await waiting()).find(({ id }) => id === row.id))]);
+    expect((await giveBack([by("Cy", answer)])).stderr).not.toContain("do not count");
+    expect((await giveBack([by("Ann", wrongly)])).stderr).toContain(`The answers on "${row.id}" do not count`);
+    const exported = (await labels("--where", "source=person")).rows;
+    expect((await giveBack(exported.map(wrongly))).stderr).toContain(`Open because they disagree: "${row.id}"`);
+  });
+
   test("in two files without a name are not taken for two people's", async () => {
     const { waiting, giveBack } = job(tickets(100));
     const rows = (await waiting()).slice(0, 5).map(answer);
