@@ -91,6 +91,19 @@ describe("openReview", () => {
     ]);
   });
 
+  test("does not let an answer settle a dispute that arose after its row was given out", async () => {
+    const { review } = await open(tickets(100));
+    const [{ id }] = review.waiting();
+    const say = (reviewer, intent) => review.decide([{ id, payload: { intent }, reviewer }]);
+    await say("Ann", "other");
+    await say("Bob", "refund");
+    await say("Bob", "refund");
+    await say("Cy", "delivery");
+    expect(review.waiting().find((row) => row.id === id).dispute).toHaveLength(3);
+    await say("Bob", "refund");
+    expect(review.status().decided).toBe(1);
+  });
+
   test.each([
     ["a list of labels", z.array(z.enum(["a", "b"])), ["a", "b"], ["b", "a"], 1],
     ["a list of items", z.array(z.object({ n: z.number() })), [{ n: 1 }, { n: 2 }], [{ n: 2 }, { n: 1 }], 1],

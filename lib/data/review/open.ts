@@ -108,6 +108,8 @@ export async function openReview<P>(
 export function toOpenReview<P>(review: Review, schema: PayloadSchema): OpenReview<P> {
   /** The decided rows that `waiting` has given out. An answer to one is a second answer, and not a change of mind. */
   const repeats = new Set<string>();
+  /** The round in which `waiting` last gave out each row. */
+  const rounds = new Map<string, number>();
   const current = (): Review => {
     review.refresh();
     return review;
@@ -133,8 +135,9 @@ export function toOpenReview<P>(review: Review, schema: PayloadSchema): OpenRevi
         .waiting(reviewer)
         .map((id) => {
           const { row, run } = review.proposedLine(review.lineOf(id));
-          const { answer, dispute } = review.outcomeOf(id);
+          const { answer, dispute, round } = review.outcomeOf(id);
           if (answer) repeats.add(id);
+          rounds.set(id, round);
           const answers = dispute.map(({ reviewer, answer }) => ({
             reviewer,
             payload: onlyFields(review.by, answer?.payload),
@@ -148,7 +151,12 @@ export function toOpenReview<P>(review: Review, schema: PayloadSchema): OpenRevi
       current().decide(
         checked.map((decision) => {
           const { id, reviewer } = decision;
-          const { answer, decisions: standing } = review.outcomeOf(id);
+          const { answer, decisions: standing, dispute, round } = review.outcomeOf(id);
+          // An answer to a row that was given out before its dispute arose joins the dispute, and does not settle it.
+          if (dispute.length > 0 && (rounds.get(id) ?? round) < round) {
+            const own = dispute.findLast((vote) => vote.author === reviewerOf(decision));
+            return { ...decision, round: round - 1, isRepeat: own ? own.isRepeat : true };
+          }
           const isRepeat = answer && (repeats.delete(id) || review.isRepeat(id) || review.isRepeat(id, reviewer));
           // A reviewer may change their own mind. Another reviewer's answer is a second opinion.
           return {

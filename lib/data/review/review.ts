@@ -36,7 +36,9 @@ export type Source = "person" | "model" | "open";
 export type NewDecision = Omit<Decision, "cells" | "files" | "confirms">;
 
 /** A decision on a row as it stands now. Without an answer, the reviewer is unsure. */
-export interface LiveDecision extends Pick<Decision, "id" | "reviewer" | "answer"> {
+export interface LiveDecision extends Pick<Decision, "id" | "reviewer" | "answer" | "isRepeat"> {
+  /** By default it is the row's next round, in which an answer settles a dispute. */
+  readonly round?: number | undefined;
   /** Whether the reviewer saw the standing answer, so that theirs takes its place. If not, it is a second answer. */
   readonly overrules?: boolean | undefined;
   /** What `versionOf` gave when the row was shown. */
@@ -260,7 +262,7 @@ export class Review {
       if (isSame || (!answer && (isStale || !decisions.every(isOwn)))) return undefined;
     }
     if (isStale) throw new StaleDecision(`Someone has decided the row ${JSON.stringify(id)} since it was shown.`);
-    if (!standing) return { ...decision, round };
+    if (!standing) return { ...decision, round: decision.round ?? round };
     if (!overrules) return { ...decision, round, isRepeat: true };
     // A reviewer's only answer is simply replaced. Any other needs a higher round to overrule it.
     const isOnly = decisions.every((vote) => isOwn(vote) && vote.id === id && !vote.isRepeat);
