@@ -104,6 +104,15 @@ describe("openReview", () => {
     expect(review.status().decided).toBe(1);
   });
 
+  test("refuses answers from a choice of labels that another process has since added to", async () => {
+    const { review, results, logged } = await open(tickets(100));
+    const later = await openReview(results, { agent: agentFor("moreIntents") });
+    onTestFinished(() => later.close());
+    await expect(review.decide([{ id: "T2", payload: { intent: "other" } }])).rejects.toThrow("gained a value");
+    await later.decide([{ id: "T2", payload: { intent: "fraud" } }]);
+    expect(logged("decision")).toHaveLength(1);
+  });
+
   test.each([
     ["a list of labels", z.array(z.enum(["a", "b"])), ["a", "b"], ["b", "a"], 1],
     ["a list of items", z.array(z.object({ n: z.number() })), [{ n: 1 }, { n: 2 }], [{ n: 2 }, { n: 1 }], 1],

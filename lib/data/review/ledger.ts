@@ -79,7 +79,8 @@ export class Ledger {
   firstAnswers = 0;
   /** How many entries have been applied. */
   size = 0;
-  #outdatedAt = -1;
+  /** The index of the last entry that says that an enum has gained a value. */
+  outdatedAt = -1;
   #votes: Vote[] = [];
   readonly #withdrawn = new Set<Vote>();
   readonly #shown = new Map<string, Shown>();
@@ -183,7 +184,7 @@ export class Ledger {
         this.#drop((vote) => vote.author === entry.reviewer);
         break;
       case "outdate":
-        this.#outdatedAt = index;
+        this.outdatedAt = index;
         for (const question of this.questions.values()) {
           const { answer, decisions } = question.outcome;
           const carried = answer ? decisions.at(-1) : question.carried;
@@ -237,7 +238,7 @@ export class Ledger {
     };
     if (!wasMadeOn(decision, this.shownOf(id))) question.lapse = "input";
     else if (answer && !areWithin(this.by, answer.fields)) question.lapse = "fields";
-    else if (seen <= this.#outdatedAt) {
+    else if (seen <= this.outdatedAt) {
       question.retired.push(vote);
       if (answer) question.carried = vote;
     } else {

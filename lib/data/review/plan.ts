@@ -62,6 +62,7 @@ export async function ensurePlan(
     }
     if (hasGained) entries.push({ type: "outdate" });
   }
+  review.plannedAt = ledger.size + entries.length;
   if (earlier) {
     if (earlier !== lastPlan || agent !== review.agentFile)
       review.append([...entries, { ...earlier, type: "plan", agent }]);

@@ -55,6 +55,8 @@ export class Review {
   ledger: Ledger;
   /** The last plan entry's agent file. It can change while the plan stands. */
   agentFile: string | undefined;
+  /** How many entries the log had when the agent's schema was last held against the plan. */
+  plannedAt = 0;
   onProgress: OnProgress | undefined;
   /** It is made at first use, since that takes long. */
   order: Order | undefined;
@@ -245,6 +247,10 @@ export class Review {
    */
   decide(decisions: readonly LiveDecision[]): (Vote | undefined)[] {
     this.refresh();
+    if (this.ledger.outdatedAt >= this.plannedAt)
+      throw new Error(
+        "Nothing was saved, because an enum has gained a value since. Start the review again, to offer it.",
+      );
     const stored = decisions.map((decision) => this.#toStored(decision));
     this.record(stored.filter((decision) => decision !== undefined));
     this.advance();
