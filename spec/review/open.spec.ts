@@ -167,6 +167,27 @@ describe("rows that are asked twice", () => {
   });
 
   test.each([
+    [["Ann", "Bob"], ["Bob"]],
+    [
+      ["Ann", "Bob", "Cy"],
+      ["Ann", "Bob", "Cy"],
+    ],
+  ])("withhold the promise if %j share out each round, and %j do not read the last", async (team, skimmers) => {
+    const lines = tickets(600, 4).map((one) => ({ ...one, run: { ...one.run, confidence: undefined } }));
+    const { review, logged } = await open(lines);
+    while (review.status().state !== "done") {
+      const isLast = logged("cut").length > 0;
+      const decisions = review.waiting().map((row, at, all) => {
+        const reviewer = team[Math.floor((at * team.length) / all.length)];
+        const skims = isLast && skimmers.includes(reviewer) && row.dispute.length === 0;
+        return { id: row.id, reviewer, payload: skims ? lines[row.id.slice(1)].run.payload : truly(row) };
+      });
+      await review.decide(decisions);
+    }
+    expect(skimmers).toContain(/--drop-reviewer (\w+)/.exec(review.statement())?.[1]);
+  });
+
+  test.each([
     ["guesses", (_, turn) => truthOf(`T${turn >> 1}`)],
     ["gives the model's answer", (line) => line.run.payload.intent],
   ])("name the reviewer who %s, and not their careful colleague", async (_, intentOf) => {

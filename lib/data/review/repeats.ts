@@ -7,8 +7,13 @@ import { reviewerOf, type Vote } from "./outcome.js";
 const LEAST_DELAY = 10;
 /** The repeats of the last round need a round of their own. That is worth it only if they are this share of all. */
 const WORTH_A_ROUND = 0.25;
-/** The last round holds this many rows on which a person had corrected the model. So does a sample that is not blind. */
+/**
+ * The last round holds, for each reviewer, this many rows on which a person had corrected the model. So does a sample that
+ * is not blind.
+ */
 const CHECKS = 4;
+/** A sheet is taken to be shared out among all reviewers so far, with at least this many rows for each. */
+const SMALLEST_SHARE = 30;
 /** They are looked for among this many of the earliest corrections. */
 const CANDIDATES = 1000;
 
@@ -18,24 +23,26 @@ export interface Repeats {
   readonly last: string[];
 }
 
-/** @param hasOthers Whether any other row waits. */
-export function repeatsOf(ledger: Ledger, course: Course, hasOthers: boolean, reviewer: string | undefined): Repeats {
+/** @param others How many other rows wait. */
+export function repeatsOf(ledger: Ledger, course: Course, others: number, reviewer: string | undefined): Repeats {
   if (course.plan.isLegacy) return { now: [], last: [] };
   const author = reviewer && reviewerOf({ reviewer });
   const isOwn = (vote: Vote): boolean => vote.author === author;
   const isOwnRow = (id: string): boolean => ledger.outcomeOf(id).decisions.some(isOwn);
   const { votes } = ledger;
   const hasColleague = votes.some((vote) => vote.reviewer !== undefined && !vote.isGold && !isOwn(vote));
-  const due = dueOf(ledger, course, hasOthers);
+  const due = dueOf(ledger, course, others > 0);
   const now = due.filter((id) => !(hasColleague && isOwnRow(id)));
   const last = due.filter((id) => hasColleague && isOwnRow(id));
 
   // Only a row that the model has wrong can show that someone confirms without reading.
   const start = (course.cut ?? (course.plan.isBlind ? undefined : course.draw))?.index;
-  if (start === undefined || !hasOthers) return { now, last };
+  if (start === undefined || others === 0) return { now, last };
   const asked = votes.filter((vote) => vote.index > start && vote.isRepeat && (reviewer === undefined || isOwn(vote)));
+  const team = new Set<string>();
+  if (reviewer === undefined) for (const vote of votes) if (vote.reviewer && !vote.isGold) team.add(vote.author);
   const missing =
-    CHECKS -
+    CHECKS * Math.max(Math.min(team.size, Math.floor(others / SMALLEST_SHARE)), 1) -
     asked.filter(({ id }) => ledger.outcomeOf(id).pair?.[0].confirms === false).length -
     now.filter((id) => !ledger.isRight(id)).length;
   if (missing <= 0) return { now, last };

@@ -175,7 +175,7 @@ export class Review {
   }
 
   #repeats(reviewer?: string): Repeats {
-    return repeatsOf(this.ledger, this.course, this.progress.open.length + this.progress.picks > 0, reviewer);
+    return repeatsOf(this.ledger, this.course, this.progress.open.length + this.progress.picks, reviewer);
   }
 
   #leastSafe(count: number, except: readonly string[]): string[] {

@@ -20,6 +20,8 @@ const MOST_MISSES = 4;
  */
 const PROVEN_CORRECTIONS = 2;
 const EXPECTED_CORRECTIONS = 8;
+/** In a run that long, this many are enough if they were settled against the reviewer, since those corrections were no slips. */
+const MOST_PROVEN_MISSES = 2;
 /** Nor is one whose disagreements, over some stretch, outnumber their agreements by this many. */
 const MOST_DISAGREEMENTS = 8;
 
@@ -43,10 +45,9 @@ export function findSuspect(ledger: Ledger): Suspect | undefined {
   const proven = pairsOf(ledger).filter((pair) => agrees(pair) && pair[0].confirms === false);
   const rate = ledger.votes.filter(({ confirms }) => confirms === false).length / ledger.votes.length;
   const mayBeSlips = ledger.current?.plan.isBlind || proven.length < PROVEN_CORRECTIONS;
-  const leastRun = mayBeSlips ? EXPECTED_CORRECTIONS / rate : 0;
   const records = Array.from(byReviewer, ([key, votes]) => ({
     name: votes[0]?.reviewer ?? key,
-    ...judge(votes, outcomes, leastRun),
+    ...judge(votes, outcomes, EXPECTED_CORRECTIONS / rate, mayBeSlips),
   }));
   // It takes two to disagree. The cause is the one who never corrects the model, or else the one furthest from it.
   const differing = records.filter(({ differs }) => differs).sort((a, b) => a.confirmedShare - b.confirmedShare);
@@ -62,9 +63,10 @@ export function findSuspect(ledger: Ledger): Suspect | undefined {
 function judge(
   votes: Vote[],
   outcomes: Map<number, Outcome>,
-  leastRun: number,
+  longRun: number,
+  mayBeSlips: boolean,
 ): { skims: boolean; differs: boolean; confirmedShare: number } {
-  let [run, misses, lead] = [0, 0, 0];
+  let [run, misses, provenMisses, lead] = [0, 0, 0, 0];
   let [skims, differs] = [false, false];
   for (const vote of votes) {
     const { pair, answer, decisions } = outcomes.get(vote.index) ?? NO_OUTCOME;
@@ -72,7 +74,10 @@ function judge(
     const isContested = pair !== undefined && !agrees(pair) && !(answer && decisions.some(upholds));
     run = vote.confirms ? run + Number(vote.isFirst) : 0;
     misses = vote.confirms ? misses + Number(isContested) : 0;
-    skims ||= run >= leastRun && misses >= MOST_MISSES;
+    const isOverruled = isContested && answer !== undefined && decisions[0]?.key !== vote.key;
+    provenMisses = vote.confirms ? provenMisses + Number(isOverruled) : 0;
+    skims ||= misses >= MOST_MISSES && (run >= longRun || !mayBeSlips);
+    skims ||= provenMisses >= MOST_PROVEN_MISSES && run >= longRun;
     // A reviewer who gave both answers of a pair has it counted once.
     const isCounted = pair?.[1] === vote || (pair?.[0] === vote && pair[1].author !== vote.author);
     if (isCounted) lead = Math.max(lead + (isContested ? 1 : -1), 0);
