@@ -371,6 +371,13 @@ describe("decisions", () => {
     ).toBe(true);
   });
 
+  test("are no longer settled if their enum gained a value while the plan was about another field", async () => {
+    const { finish, call, at } = job(tickets(20));
+    await finish();
+    await call("--by", "reason");
+    expect(await call("--by", "intent", "--agent", agentFile(at, "moreIntents"))).toMatchObject({ decided: 0 });
+  });
+
   test("on a row whose attachment has been replaced wait again, and its old sheet is refused", async () => {
     const withImage = (data) =>
       tickets(3).map((one, n) => {

@@ -122,11 +122,15 @@ function findField(name: string, known: Field[]): Field {
 }
 
 /** A plan from 0.1.0 does not list its enums' values. Once its rows have run again, the schemas in the results do. */
-function hasGainedValues({ results, hasPlan }: Review, last: Plan, { choices = {} }: Plan): boolean {
+function hasGainedValues({ results, hasPlan, ledger }: Review, last: Plan, { choices = {} }: Plan): boolean {
   const schemas =
     last.isLegacy && !hasPlan ? Array.from(results.schemas.values(), (schema) => JSON.stringify(schema)) : [];
+  // The last plan may be about other fields, and the decisions on this one count again all the same.
+  const latestFirst = ledger.courses.toSorted((a, b) => b.until - a.until);
+  const before = (field: string): string[] | undefined =>
+    latestFirst.find(({ plan }) => plan.choices?.[field])?.plan.choices?.[field];
   const isNew = (field: string, value: string): boolean =>
-    last.choices?.[field]?.includes(value) === false || schemas.some((schema) => !schema.includes(value));
+    before(field)?.includes(value) === false || schemas.some((schema) => !schema.includes(value));
   return Object.entries(choices).some(([field, values]) => values.some((value) => isNew(field, value)));
 }
 
