@@ -4,7 +4,7 @@ import { NoEffectError, parseRun, tool } from "finial";
 import { conversations, memoryStore } from "finial/conversations";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { finish, HUMAN, never, OK, refund, resultsIn, shop, stored } from "../support/shop";
+import { finish, HUMAN, lookup, never, OK, refund, resultsIn, shop, stored } from "../support/shop";
 
 const approve = (run, answer = true) => ({ approvals: { [run.pending[0].id]: answer } });
 const dropped = () => Promise.reject(new TypeError("fetch failed"));
@@ -123,4 +123,10 @@ describe("a child agent that pays, and then meets", () => {
     const run = await shop(delegating, { tools: [child.agent.asTool({ name: "billing", description: "" })] }).go();
     expect([run.payload, run.calls[0].error]).toMatchObject([HUMAN, { status: 400 }]);
   });
+});
+
+test("the model does not read a password in a URL that a tool's error quotes", async () => {
+  const run = () => Promise.reject(new Error("No route to postgres://shop:p@ss@db:5432/orders or http://db:80/a@b"));
+  const { go } = shop([lookup(), finish()], { lookup: { run } });
+  expect((await go()).calls[0].result).toContain("postgres://shop:[password]@db:5432/orders or http://db:80/a@b");
 });

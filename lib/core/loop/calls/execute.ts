@@ -159,6 +159,7 @@ function storable(value: unknown): unknown {
   }
 }
 
+/** A database's error often quotes its connection string, and the model could repeat that to a customer. */
 function describe(thrown: unknown): string {
-  return truncate(messageOf(thrown), MAX_ERROR_LENGTH);
+  return truncate(messageOf(thrown), MAX_ERROR_LENGTH).replace(/(:\/\/[^\s/:@]*):[^\s/]*@/g, "$1:[password]@");
 }
