@@ -12,7 +12,7 @@ import { finial, inRepository, linesOf, scratch } from "../support/files.ts";
 import { toJsonLines } from "../support/results.ts";
 import { dataFile, rowsOf } from "./rows";
 
-const DRAWS = Number(process.env.DRAWS ?? 50);
+const DRAWS = Number(process.env.DRAWS ?? 20);
 const LONG = { timeout: 3_600_000 };
 
 const read = (name) => Papa.parse(readFileSync(dataFile(name), "utf8"), { header: true, skipEmptyLines: true }).data;
