@@ -45,16 +45,8 @@ test.skipIf(!existsSync(suite)).each([
   ["draft4", "http://json-schema.org/draft-04/schema#", { right: 583, refused: 21, stricter: 6 }],
   ["draft6", "http://json-schema.org/draft-06/schema#", { right: 794, refused: 27, stricter: 8 }],
   ["draft7", "http://json-schema.org/draft-07/schema#", { right: 878, refused: 27, stricter: 8 }],
-  [
-    "draft2019-09",
-    "https://json-schema.org/draft/2019-09/schema",
-    { right: 1170, refused: 39, stricter: 16, looser: 2 },
-  ],
-  [
-    "draft2020-12",
-    "https://json-schema.org/draft/2020-12/schema",
-    { right: 1160, refused: 57, stricter: 32, looser: 8 },
-  ],
+  ["draft2019-09", "https://json-schema.org/draft/2019-09/schema", { right: 1166, refused: 46, stricter: 15 }],
+  ["draft2020-12", "https://json-schema.org/draft/2020-12/schema", { right: 1149, refused: 77, stricter: 31 }],
 ])("the cases of %s end as docs/schemas.md says", { timeout: 300_000 }, async (draft, $schema, expected) => {
   const counts = {};
   for (const file of readdirSync(`${suite}/${draft}`).filter((name) => name.endsWith(".json"))) {

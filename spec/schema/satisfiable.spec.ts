@@ -55,3 +55,14 @@ test.each([
 ])("what a run can still satisfy is not: %#", async (schema, input, options) => {
   expect((await attempt(schema, input, options)).run.stop).toBe("finish");
 });
+
+test.each([
+  [{ prefixItems: [true], contains: { type: "string" }, unevaluatedItems: false }, "unevaluatedItems"],
+  [{ anyOf: [{ items: { type: "string" } }, true], unevaluatedItems: { type: "boolean" } }, "unevaluatedItems"],
+  [
+    { if: { properties: { a: { const: 1 } } }, else: { required: ["b"] }, unevaluatedProperties: false },
+    "unevaluatedProperties",
+  ],
+])("a schema that would let an invalid value pass is refused: %j", (schema, keyword) => {
+  expect(() => jsonSchema(schema)).toThrow(`\`${keyword}\` cannot be checked`);
+});

@@ -47,6 +47,7 @@ function compile(source: JsonObject): ValidateFunction {
   const schema = normalize(source);
   // Refuses circular references, which would overflow Ajv's stack.
   flattener(schema);
+  assertAjvIsRight([...schemasIn(schema)]);
   for (const node of schemasIn(schema)) adaptToAjv(node);
   const ajv = new Ajv2020({
     allErrors: true,
@@ -57,6 +58,22 @@ function compile(source: JsonObject): ValidateFunction {
   });
   ajv.removeKeyword("multipleOf").addKeyword(multipleOf);
   return formats.default(ajv).compile(schema);
+}
+
+/** Ajv loses track of what has been evaluated in these cases, and would then accept an invalid value. */
+function assertAjvIsRight(nodes: readonly Node[]): void {
+  const restricts = (keyword: string): boolean => nodes.some((node) => (node[keyword] ?? true) !== true);
+  const members = nodes.flatMap(({ anyOf = [], oneOf = [] }) => [...anyOf, ...oneOf]);
+  const hasOptionalItems =
+    nodes.some((node) => "contains" in node) || members.some((member) => valueAt(member, ["items"]));
+  assert(
+    !(restricts("unevaluatedItems") && hasOptionalItems),
+    "`unevaluatedItems` cannot be checked beside `contains`, or beside `items` in a union. Use `items` in its place.",
+  );
+  assert(
+    !(restricts("unevaluatedProperties") && nodes.some((node) => "if" in node && "else" in node && !("then" in node))),
+    "`unevaluatedProperties` cannot be checked beside an `if` that has `else` and no `then`. Write it as `anyOf`.",
+  );
 }
 
 /** Rewrites the keywords that Ajv would reject, skip or interpret in its own way. */
