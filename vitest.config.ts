@@ -11,6 +11,9 @@ const shared = {
   maxWorkers: availableParallelism(),
 };
 
+// The integration tests mostly wait for servers and locks, so more files run at once than there are cores.
+const besideServers = { maxWorkers: availableParallelism() + 1, sequence: { groupOrder: 1 } };
+
 export default defineConfig({
   test: {
     projects: [
@@ -29,7 +32,7 @@ export default defineConfig({
           setupFiles: ["spec/support/messages-only.ts"],
         },
       })),
-      { test: { ...shared, name: "data", include: ["spec/data/*.spec.ts"] } },
+      { test: { ...shared, ...besideServers, name: "data", include: ["spec/data/*.spec.ts"] } },
       { test: { ...shared, name: "live", include: ["spec/live/*.spec.ts"] } },
       {
         test: {
@@ -39,9 +42,7 @@ export default defineConfig({
           // The fault tests take many minutes if they are given more rounds.
           testTimeout: 1_800_000,
           hookTimeout: 600_000,
-          // These files mostly wait for servers and locks, so more of them run at once than there are cores.
-          maxWorkers: availableParallelism() + 1,
-          sequence: { groupOrder: 1 },
+          ...besideServers,
         },
       },
     ],
