@@ -82,3 +82,17 @@ test("a sheet from `export --below` is read by `review --corrections`", async ()
   expect(await review("--corrections", await filledIn(at, "below.csv"))).toMatchObject({ decided: 200 });
   expect((await finish()).stdout).toMatch(/^At least 95% of these 200 labels are right/);
 });
+
+test("its promise does not outlast a new value of an enum, also if no row has run again", async () => {
+  const { at, review, finish } = open("doubtful");
+  await finish();
+  const agent = at(
+    "wider.mjs",
+    `import { defineAgent } from ${JSON.stringify(inRepository("dist/index.js"))};
+    import { z } from ${JSON.stringify(inRepository("node_modules/zod/index.js"))};
+    const finish = z.looseObject({ intent: z.enum(["refund", "delivery", "other", "fraud"]) });
+    export default defineAgent({ model: "m", finish });`,
+  );
+  expect((await review("--agent", agent)).stderr).toContain("An enum has gained a value");
+  expect((await review("--agent", agent)).state).not.toBe("done");
+});

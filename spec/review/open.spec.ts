@@ -31,6 +31,14 @@ describe("openReview", () => {
     expect(review.statement()).toMatch(/^The agent alone is right on >99.9% of these 2,100 rows/);
   });
 
+  test("states no accuracy for the rows on which people were unsure", async () => {
+    const { review } = await open(tickets(120), { measure: true, sample: 120 });
+    const isWrong = (id) => id.slice(1) % 6 === 0;
+    const answer = (row) => (isWrong(row.id) ? { unsure: true } : { payload: { intent: truthOf(row.id), reason: "" } });
+    await review.decide(review.waiting().map((row) => ({ id: row.id, ...answer(row) })));
+    expect(review.statement()).toMatch(/^About 20 of these 120 rows are undecided.*of the others/);
+  });
+
   test("is the review of the command, and gives each row's final answer", async () => {
     const { review, waiting, giveBack, labels, results } = await open(tickets(300));
     const [first] = review.waiting();

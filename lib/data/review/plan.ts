@@ -49,7 +49,7 @@ export async function ensurePlan(
   const wanted = toPlan(review, schema, options);
   const hasGained = lastPlan !== undefined && hasGainedValues(review, lastPlan, wanted);
   const earlier = ledger.courses.find(({ plan }) => {
-    const hasChoices = plan.isLegacy || deepEqual(plan.choices, wanted.choices);
+    const hasChoices = plan.isLegacy ? !isBeyondResults(review, wanted) : deepEqual(plan.choices, wanted.choices);
     return (
       isPlanFor(plan, review.rows) && plan.accuracy === wanted.accuracy && deepEqual(plan.by, wanted.by) && hasChoices
     );
@@ -121,17 +121,26 @@ function findField(name: string, known: Field[]): Field {
   throw new NotFoundError(`The payload has no field "${name}". Name its fields with --by: ${list || "it has none"}.`);
 }
 
-/** A plan from 0.1.0 does not list its enums' values. Once its rows have run again, the schemas in the results do. */
-function hasGainedValues({ results, hasPlan, ledger }: Review, last: Plan, { choices = {} }: Plan): boolean {
-  const schemas =
-    last.isLegacy && !hasPlan ? Array.from(results.schemas.values(), (schema) => JSON.stringify(schema)) : [];
+function hasGainedValues(review: Review, last: Plan, wanted: Plan): boolean {
+  const { ledger } = review;
+  if (last.isLegacy && isBeyondResults(review, wanted, review.hasPlan ? "every" : "some")) return true;
   // The last plan may be about other fields, and the decisions on this one count again all the same.
   const latestFirst = ledger.courses.toSorted((a, b) => b.until - a.until);
   const before = (field: string): string[] | undefined =>
     latestFirst.find(({ plan }) => plan.choices?.[field])?.plan.choices?.[field];
-  const isNew = (field: string, value: string): boolean =>
-    before(field)?.includes(value) === false || schemas.some((schema) => !schema.includes(value));
-  return Object.entries(choices).some(([field, values]) => values.some((value) => isNew(field, value)));
+  return Object.entries(wanted.choices ?? {}).some(([field, values]) =>
+    values.some((value) => before(field)?.includes(value) === false),
+  );
+}
+
+/**
+ * Whether an enum has a value that the agents in the results lacked. A plan from 0.1.0 does not list its enums' values, so
+ * their schemas stand in for it. Once its rows have run again, only `some` of those are the plan's.
+ */
+function isBeyondResults({ results }: Review, { choices = {} }: Plan, agents: "every" | "some" = "every"): boolean {
+  const schemas = Array.from(results.schemas.values(), (schema) => JSON.stringify(schema));
+  const isLacking = (value: string): boolean => schemas[agents]((schema) => !schema.includes(value));
+  return schemas.length > 0 && Object.values(choices).flat().some(isLacking);
 }
 
 /**

@@ -68,9 +68,10 @@ export function describeAccuracy(review: Review): string | undefined {
   const mean = weights.accuracy;
   const [low, high] = mean.scoreInterval().map((share) => percent(share));
   const [covered, rows] = [Math.round(weights.covered), review.results.entries.size];
-  const rest =
-    covered < rows ? ` That leaves out about ${plural(rows - covered, "row")} that are undecided or new.` : "";
-  return `The agent alone is right on ${percent(mean.value)} of these ${plural(rows, "row")}; 95% interval ${low} to ${high}.${rest}`;
+  const interval = `95% interval ${low} to ${high}`;
+  if (covered >= rows)
+    return `The agent alone is right on ${percent(mean.value)} of these ${plural(rows, "row")}; ${interval}.`;
+  return `About ${number(rows - covered)} of these ${plural(rows, "row")} are undecided or new, and nothing is known of them. The agent alone is right on ${percent(mean.value)} of the others; ${interval}.`;
 }
 
 function describeSuspect({ name, fault }: Suspect): string[] {
