@@ -48,7 +48,12 @@ test(
   LONG,
   async () => {
     const rows = read("answers.csv");
-    expect((await measure("answers.csv", toResults(rows), ON_THE_PAGE)).work).toBeLessThanOrEqual(0.42);
+    // One review's work varies by a few points, so its mean needs ten of them.
+    const page = await measure("answers.csv", toResults(rows), {
+      ...ON_THE_PAGE,
+      draws: Math.max(ON_THE_PAGE.draws, 10),
+    });
+    expect(page.work).toBeLessThanOrEqual(0.42);
     const { work, sheets, draws } = await measure("answers.csv", toResults(rows), { hasReport: true });
     expect([work <= 0.44, sheets <= 7]).toEqual([true, true]);
     checkReports("answers.csv", rows, draws);
