@@ -64,5 +64,5 @@ export function serialiseFailure(failure: Failure | undefined): string | undefin
 
 export function parseFailure(text: string | undefined): Failure | undefined {
   // Only `serialiseFailure` writes this text.
-  return tryParseJson(text ?? "") as Failure | undefined;
+  return text === undefined ? undefined : (tryParseJson(text) as Failure | undefined);
 }

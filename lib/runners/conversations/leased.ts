@@ -109,7 +109,7 @@ export class LeasedConversation {
     const position = this.log.length;
     const log = addition ? withAddition(this.log, addition) : this.log;
     const text = addition && JSON.stringify(addition.entry);
-    const entry = { position, text, ...standingOf(log, this.#writer, failure), isConditional };
+    const entry = Object.assign(standingOf(log, this.#writer, failure), { position, text, isConditional });
     const received = await this.lease.write(entry, isLast);
     if (received === undefined) {
       const { entries } = await this.#explainRefusal(isConditional === true);

@@ -67,14 +67,18 @@ export function standingOf(
   const failure = newFailure ?? (workInMs !== undefined || step.kind === "failed" ? log.failure : undefined);
   const dueFor = step.kind === "close" ? "" : step.kind === "report" ? step.agent : assignee;
   const isOffered = dueFor === assignee && assignee !== writer.name && handoversIn(heldIn(log)).length > 0;
-  const about = { assignee, received, dueFor, isOffered, failure: serialiseFailure(failure) };
-  if (isGivenUp(failure)) return { ...about, state: "failed", dueMs: undefined };
-
-  const { kind } = nextRun(log);
-  const state = kind === "wait" ? "waiting" : kind === "idle" && !failure ? "idle" : "running";
-  if (failure?.retryAt) return { ...about, state, dueMs: Math.max(failure.retryAt - Date.now(), workInMs ?? 0) };
+  const retryInMs = failure?.retryAt && Math.max(failure.retryAt - Date.now(), workInMs ?? 0);
   // Only an agent's worker can tell that the new assignee is an agent. Until one has, it counts among people's.
-  return { ...about, state, dueMs: workInMs ?? (isOffered ? 0 : undefined) };
+  const dueMs = isGivenUp(failure) ? undefined : (retryInMs ?? workInMs ?? (isOffered ? 0 : undefined));
+  const state = stateOf(log, failure);
+  return { state, assignee, received, dueMs, dueFor, isOffered, failure: serialiseFailure(failure) };
+}
+
+function stateOf(log: Log, failure: Failure | undefined): ConversationEntry["state"] {
+  if (isGivenUp(failure)) return "failed";
+  const { kind } = nextRun(log);
+  if (kind === "wait") return "waiting";
+  return kind === "idle" && !failure ? "idle" : "running";
 }
 
 /** Undefined if the step is nothing that a worker does. */

@@ -51,7 +51,7 @@ export async function readSheet(
   const format = /\.xls[xm]$/i.test(path) ? "workbook" : path !== STANDARD_INPUT && mayBeJson(path) ? "json" : "csv";
   const sheet = relative(dirname(results.path), path);
   const counts = { edited: 0, confirmed: 0, unsure: 0, untouched: 0 };
-  const decisions = new Map<string, NewDecision & { where: string }>();
+  const decisions = new Map<string, { decision: NewDecision; where: string }>();
   const edits: Edit[] = [];
   let columns: Columns | undefined;
 
@@ -81,14 +81,14 @@ export async function readSheet(
       const fields = columns.fields.map(([name, field]): [string, Field] => [name, stored.get(name) ?? field]);
       const row = { cells, fields, others, format, line, revision, textOf } as const;
       const { kind, edits: changes, ...said } = await readRow(row, review, schema);
-      const decision = { id, sheet, ...said, where: source.where };
+      const decision = { id, sheet, ...said };
       const key = slotOf(decision);
       const twin = decisions.get(key);
-      if (twin && kind !== "untouched" && !isSameAnswer(twin.answer, said.answer))
+      if (twin && kind !== "untouched" && !isSameAnswer(twin.decision.answer, said.answer))
         throw new Error(`The id is also in ${twin.where}, with another answer. Remove one, or name each \`reviewer\`.`);
       counts[kind]++;
       edits.push(...changes);
-      if (kind !== "untouched") decisions.set(key, decision);
+      if (kind !== "untouched") decisions.set(key, { decision, where: source.where });
     } catch (thrown) {
       options.onProblem(`${nameOf(path)}, ${place}: ${messageOf(thrown)}`);
     }
@@ -99,7 +99,7 @@ export async function readSheet(
     );
   return {
     ...withoutKnown(
-      Array.from(decisions.values(), ({ where, ...decision }) => decision),
+      Array.from(decisions.values(), ({ decision }) => decision),
       review,
     ),
     counts,
