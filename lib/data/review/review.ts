@@ -15,6 +15,8 @@ import { isPlanFor, type Rows, surveyRows } from "./rows.js";
 import { drawSample, errorsAllowed } from "./sampling.js";
 import { weigh } from "./weights.js";
 
+const DECISIONS_AT_ONCE = 10_000;
+
 /** Where a review stands. */
 export interface Status {
   /** A review goes from `doubtful` through `sample` and `doubtful` again to `done`. It may skip a stage. */
@@ -281,14 +283,18 @@ export class Review {
 
   /** Stores decisions, which are on the disk when this returns. Call `advance` after the last of them. */
   record(decisions: readonly NewDecision[]): void {
-    this.append(
-      decisions.map((decision) => {
-        const { id, answer } = decision;
-        const { cells, files, key } = this.ledger.shownOf(id);
-        const confirms = answer && this.ledger.keyOf(answer.payload) === key;
-        return { type: "decision", ...decision, cells, files, confirms };
-      }),
-    );
+    const toEntry = (decision: NewDecision): LogEntry => {
+      const { id, answer } = decision;
+      const { cells, files, key } = this.ledger.shownOf(id);
+      const confirms = answer && this.ledger.keyOf(answer.payload) === key;
+      return { type: "decision", ...decision, cells, files, confirms };
+    };
+    // A large sheet goes in parts, or all its decisions would be in memory several times over.
+    let from = 0;
+    do {
+      this.append(decisions.slice(from, from + DECISIONS_AT_ONCE).map(toEntry));
+      from += DECISIONS_AT_ONCE;
+    } while (from < decisions.length);
   }
 
   /** Takes back a decision, and says whether it did. It does not once its reviewer has made another on that row. */
