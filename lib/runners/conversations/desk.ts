@@ -1,14 +1,14 @@
 // What the methods of one `conversations()` share.
 
 import type { Definition } from "../../core/agent/definition.js";
-import { unlessAborted, withTimeout } from "../../core/base/waiting.js";
-import { assigneeOf, DEFAULT_NAME } from "./handover.js";
+import { unlessAborted } from "../../core/base/waiting.js";
+import { assigneeOf, deskNameOf } from "./handover.js";
 import { acquire, type LeaseOptions } from "./lease.js";
 import { LeasedConversation } from "./leased.js";
 import { type Log, readLog } from "./log.js";
 import type { Unstored } from "./runner.js";
 import type { ConversationStore } from "./store.js";
-import { fromStore, notFound, Queues, STORE_TIMEOUT_MS } from "./store-calls.js";
+import { fromStoreInTime, notFound, Queues } from "./store-calls.js";
 
 export class Desk {
   /** The assignee that this desk answers for. */
@@ -28,7 +28,7 @@ export class Desk {
     readonly store: ConversationStore,
     readonly leaseOptions: LeaseOptions,
   ) {
-    this.name = definition.plan.name ?? DEFAULT_NAME;
+    this.name = deskNameOf(definition);
   }
 
   wakeWorkers(): void {
@@ -37,7 +37,7 @@ export class Desk {
 
   /** The conversation as it is stored now, without a lease. */
   async read(id: string, signal?: AbortSignal): Promise<Log> {
-    const reading = fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, this.store.read(id, true), signal));
+    const reading = fromStoreInTime(id, () => this.store.read(id, true), signal);
     return readLog(id, await unlessAborted(signal, reading));
   }
 

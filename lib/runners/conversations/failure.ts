@@ -1,6 +1,7 @@
 // A worker's failure at a conversation, for a reason outside its run. It is tried again for a day, and then given up.
 
 import { tryParseJson } from "../../core/base/json.js";
+import { toUnicodeEscape } from "../../core/base/text.js";
 import { toRunError } from "../../core/model/failure.js";
 import type { RunError } from "../../core/record/run.js";
 
@@ -58,8 +59,7 @@ export function retryDelay(retryMs: number, failures: number): number {
 
 /** The text is ASCII, because the failure may be that the database cannot store some other character. */
 export function serialiseFailure(failure: Failure | undefined): string | undefined {
-  const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return failure && JSON.stringify(failure).replace(/[^ -~]/g, escaped);
+  return failure && JSON.stringify(failure).replace(/[^ -~]/g, toUnicodeEscape);
 }
 
 export function parseFailure(text: string | undefined): Failure | undefined {

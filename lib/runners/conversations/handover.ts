@@ -7,12 +7,17 @@ import { reopened } from "../../core/record/call-state.js";
 import { systemBlocks } from "../../core/record/content.js";
 import { fingerprintOf } from "../../core/record/fingerprint.js";
 import type { Checkpoint, Run } from "../../core/record/run.js";
-import { type Addition, type Log, toAddition } from "./log.js";
+import { type Addition, isWaiting, type Log, positionsOf, toAddition } from "./log.js";
 import { handoversIn, heldIn } from "./messages.js";
 import { nextStep } from "./next.js";
 
 /** The name of a desk whose agent has none. */
-export const DEFAULT_NAME = "default";
+const DEFAULT_NAME = "default";
+
+/** The assignee that an agent's desk answers for. */
+export function deskNameOf({ plan }: Definition): string {
+  return plan.name ?? DEFAULT_NAME;
+}
 
 export function assignedError(id: string, assignee: string, advice: string): Misuse {
   const message = `Conversation ${JSON.stringify(id)} is assigned to ${JSON.stringify(assignee)}. ${advice}`;
@@ -30,8 +35,7 @@ export function ownerOfRun(log: Log): string {
  * @param latest The run as it has ended in this process, with how many more messages have joined it.
  */
 export function closingOf(log: Log, { plan }: Definition, latest?: { run: Run; delivered: number }): Addition {
-  const moot = log.unreported.filter(({ stored }) => Object(stored).stop === "needs_approval");
-  const withdrawn = moot.length > 0 ? moot.map(({ position }) => position) : undefined;
+  const withdrawn = positionsOf(log.unreported.filter(isWaiting));
   const entry = { closed: handoversIn(log.inbox).length, withdrawn };
 
   const record = latest?.run ?? log.record;
@@ -51,7 +55,7 @@ function isUnderway(record: Checkpoint | Run): boolean {
  */
 export function assigneeOf(log: Log, definition: Definition): string {
   const { assignee, record } = log;
-  const name = definition.plan.name ?? DEFAULT_NAME;
+  const name = deskNameOf(definition);
   if (assignee || !record || nextStep(log).kind === "idle") return assignee || name;
   return record.agent ?? (hasMade(definition, record) ? name : DEFAULT_NAME);
 }

@@ -6,14 +6,13 @@ import { BadInput, storedInput, type Task, toTask, userMessage } from "../../cor
 import type { Content } from "../../core/agent/types.js";
 import { deepEqual, isTooDeep, MAX_DEPTH } from "../../core/base/json.js";
 import { assert } from "../../core/base/misuse.js";
-import { withTimeout } from "../../core/base/waiting.js";
 import type { Block } from "../../core/record/run.js";
 import { hasContent } from "../../core/record/tool-result.js";
 import type { Desk } from "./desk.js";
 import { assigneeOf } from "./handover.js";
 import type { Log, Received } from "./log.js";
 import { hasKey } from "./messages.js";
-import { fromStore, notFound, STORE_TIMEOUT_MS } from "./store-calls.js";
+import { fromStoreInTime, notFound } from "./store-calls.js";
 
 /** In characters of JSON. A larger message could not be sent to a model. */
 const MAX_MESSAGE_LENGTH = 32 * 2 ** 20;
@@ -107,7 +106,7 @@ export async function storeMessage(
   digest ??= received.key === undefined ? undefined : await digestOf(id, received.key);
   signal?.throwIfAborted();
   const envelope = { id, text, digest, mayStart: "messages" in start, assignee: name };
-  const sent = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, store.send(envelope), signal));
+  const sent = await fromStoreInTime(id, () => store.send(envelope), signal);
   if (!sent) throw start;
   return sent;
 }

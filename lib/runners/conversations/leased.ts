@@ -3,7 +3,7 @@
 import type { Definition } from "../../core/agent/definition.js";
 import { Misuse } from "../../core/base/misuse.js";
 import { DEFAULT_RETRY_MS, type Failure, isGivenUp } from "./failure.js";
-import { assigneeOf, closingOf, DEFAULT_NAME } from "./handover.js";
+import { assigneeOf, closingOf, deskNameOf } from "./handover.js";
 import type { HeldLease } from "./lease.js";
 import { type Addition, bareLog, EMPTY_LOG, type Entry, type Log, readLog, withAddition } from "./log.js";
 import { assignmentsIn } from "./messages.js";
@@ -27,7 +27,7 @@ export class LeasedConversation {
     private readonly definition: Definition,
     retryMs: number = DEFAULT_RETRY_MS,
   ) {
-    this.#writer = { name: definition.plan.name ?? DEFAULT_NAME, retryMs };
+    this.#writer = { name: deskNameOf(definition), retryMs };
     lease.renew = () => this.refresh();
   }
 

@@ -1,4 +1,4 @@
-// `desk.list` and `desk.stats`: where conversations stand, without reading any of them.
+// `desk.list` and `desk.stats`: where conversations stand. Only one that has no assignee yet is read for that.
 
 import type { RunError } from "../../core/record/run.js";
 import type { Desk } from "./desk.js";

@@ -240,6 +240,15 @@ function open(stored: unknown): Checkpoint | Run {
   return "stop" in record && record.stop === "needs_approval" ? { ...record, pending: pendingCalls(record) } : record;
 }
 
+export function isWaiting({ stored }: StoredResult): boolean {
+  return Object(stored).stop === "needs_approval";
+}
+
+/** Undefined if there are none, so that nothing is stored for them. */
+export function positionsOf(results: readonly StoredResult[]): number[] | undefined {
+  return results.length > 0 ? results.map(({ position }) => position) : undefined;
+}
+
 export function resultOf({ stored }: StoredResult): Run {
   // Only a record that has a `stop` is among the results.
   return open(stored) as Run;

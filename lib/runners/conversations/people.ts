@@ -3,17 +3,16 @@
 import { userMessage } from "../../core/agent/task.js";
 import type { Content } from "../../core/agent/types.js";
 import { isBlank } from "../../core/base/text.js";
-import { withTimeout } from "../../core/base/waiting.js";
 import { blocksOf } from "../../core/record/content.js";
 import { asText } from "../../core/record/sendable.js";
 import { belongsTo, type Delivery, deliveryOf } from "./deliveries.js";
 import type { Desk } from "./desk.js";
 import { isGivenUp, STRANDED_AFTER_MS } from "./failure.js";
 import { checkBlock, digestOf, storeMessage, toStoredText } from "./inbox.js";
-import type { Log, Received, StoredResult } from "./log.js";
+import { isWaiting, type Log, positionsOf, type Received, type StoredResult } from "./log.js";
 import { assignmentsIn } from "./messages.js";
 import { agentOf } from "./next.js";
-import { fromStore, notFound, STORE_TIMEOUT_MS } from "./store-calls.js";
+import { fromStoreInTime, notFound } from "./store-calls.js";
 
 export async function assign(desk: Desk, id: string, to: string, given: string | undefined): Promise<void> {
   const note = given === undefined || isBlank(given) ? undefined : given;
@@ -26,7 +25,7 @@ export async function assign(desk: Desk, id: string, to: string, given: string |
       const received = toAssignment(log, to, note, delivery && belongsTo(delivery, log) ? delivery : undefined);
       if (!received) return;
       const change = { id, from: log.assignee, to, text: toStoredText(received) };
-      isStored = await fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, desk.store.assign(change)));
+      isStored = await fromStoreInTime(id, () => desk.store.assign(change));
     }
     await desk.updateState(id);
   });
@@ -52,10 +51,6 @@ function toAssignment(
   return { assignment: { from, to, note, revivedAt, during: delivery?.result.position }, withdrawn };
 }
 
-function positionsOf(results: readonly StoredResult[]): number[] | undefined {
-  return results.length > 0 ? results.map(({ position }) => position) : undefined;
-}
-
 /** What `recordReply` takes. */
 export interface Replying {
   /** What the colleague told the customer. Of content blocks, only the text is kept. */
@@ -71,8 +66,8 @@ export async function recordReply(desk: Desk, id: string, { message, key }: Repl
   const digest = key === undefined ? undefined : await digestOf(`${id}\0reply`, key);
   // An agent's answer that is still to be sent could contradict this one. One that is being sent now is past stopping.
   const { unreported } = await desk.read(id);
-  const isOvertaken = ({ position, stored }: StoredResult): boolean =>
-    Object(stored).stop !== "needs_approval" && position !== deliveryOf(id)?.result.position;
+  const isOvertaken = (result: StoredResult): boolean =>
+    !isWaiting(result) && result.position !== deliveryOf(id)?.result.position;
   const received = { reply: asText(blocks), withdrawn: positionsOf(unreported.filter(isOvertaken)) };
   const { position } = await storeMessage(desk, id, { received, start: notFound(id), digest });
   await desk.updateState(id);

@@ -3,7 +3,7 @@
 import { callStates, holdsApproval, reopened } from "../../core/record/call-state.js";
 import { type Checkpoint, hasAnswer, isTransient, type Run } from "../../core/record/run.js";
 import { type Failure, hasTimeLeft, isGivenUp, retryDelay, serialiseFailure } from "./failure.js";
-import { type Entry, type Log, resultOf } from "./log.js";
+import { type Entry, isWaiting, type Log, resultOf } from "./log.js";
 import { assignmentsIn, handoversIn, heldIn } from "./messages.js";
 import { type NextStep, nextRun, nextStep } from "./next.js";
 import type { ConversationEntry } from "./store.js";
@@ -38,7 +38,7 @@ export function fateOf(log: Log, run: Run, isAccountFailure: boolean): Entry["ne
 
 /** A run that waits again only for answers that it had waited for already has nothing new to report. */
 function hasNewQuestion({ results }: Log, run: Run): boolean {
-  const before = results.findLast(({ stored }) => Object(stored).stop === "needs_approval");
+  const before = results.findLast(isWaiting);
   const known = new Set(before && questionsIn(resultOf(before)));
   return questionsIn(run).some((question) => !known.has(question));
 }

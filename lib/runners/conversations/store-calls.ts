@@ -2,10 +2,10 @@
 
 import { Misuse } from "../../core/base/misuse.js";
 import { messageOf } from "../../core/base/text.js";
-import { sleep } from "../../core/base/waiting.js";
+import { sleep, withTimeout } from "../../core/base/waiting.js";
 
 /** How long the store gets for a call that is made without a lease. */
-export const STORE_TIMEOUT_MS = 30_000;
+const STORE_TIMEOUT_MS = 30_000;
 /** Giving up on a write may lose a tool's result, so the tries outlast a short outage. */
 const RETRY_AFTER_MS = [100, 400, 1000];
 
@@ -20,6 +20,11 @@ export async function fromStore<T>(id: string | undefined, call: () => Promise<T
     const detail = [messageOf(cause), Object(cause).code].filter(Boolean).join(", ");
     throw new Error(`The store of ${what} failed (${detail}). Try again once it is back.`, { cause });
   }
+}
+
+/** The same for a call without a lease, which is not waited for beyond a time limit or an abort. */
+export function fromStoreInTime<T>(id: string | undefined, call: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  return fromStore(id, () => withTimeout(STORE_TIMEOUT_MS, call(), signal));
 }
 
 export function notFound(id: string): Misuse {

@@ -2,14 +2,14 @@
 
 import { toSettings } from "../../core/agent/start.js";
 import { Misuse } from "../../core/base/misuse.js";
-import { onAbort, setTimer, withTimeout } from "../../core/base/waiting.js";
+import { onAbort, setTimer } from "../../core/base/waiting.js";
 import type { Desk } from "./desk.js";
 import { DEFAULT_RETRY_MS, MOST_TAKEOVERS, retryDelay, STRANDED_AFTER_MS } from "./failure.js";
 import { DEFAULT_LEASE_MS, FIRST_POLL_MS, HeldLease, now, SLOWEST_POLL_MS } from "./lease.js";
 import { LeasedConversation } from "./leased.js";
 import { strandedAgents } from "./listing.js";
 import { Service, type WorkerContext } from "./serve.js";
-import { fromStore, Queues, STORE_TIMEOUT_MS } from "./store-calls.js";
+import { fromStoreInTime, Queues } from "./store-calls.js";
 import type { AnyWorkOptions } from "./types.js";
 
 const DEFAULT_CONCURRENCY = 8;
@@ -168,7 +168,7 @@ export class Worker implements WorkerContext {
   }
 
   #fromStore<T>(answer: Promise<T>): Promise<T> {
-    return fromStore(undefined, () => withTimeout(STORE_TIMEOUT_MS, answer, this.options.signal));
+    return fromStoreInTime(undefined, () => answer, this.options.signal);
   }
 }
 
